@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     from networkx import Graph
     from scipy.sparse import sparray, spmatrix
 
+    from crossnet.answers.anchors import Anchors
+    from crossnet.answers.questions import Columns, Nodes, Rows
     from crossnet.data.inspection import Inspection
     from crossnet.data.partite.study import Partite
     from crossnet.data.study import Study
     from crossnet.reports.build import Report
-    from crossnet.runs.align import Anchors
-    from crossnet.runs.questions import Columns, Nodes, Rows
     from crossnet.runs.run import Run
 
     OneGraph: TypeAlias = str | Path | pd.DataFrame | sparray | spmatrix | Graph | DGLGraph

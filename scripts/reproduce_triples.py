@@ -14,7 +14,7 @@ from crossnet.data.matrices import as_facts
 from crossnet.data.sets.multilingual import dbp5l
 from crossnet.evaluation.exam import EvaluationSettings
 from crossnet.evaluation.results import exams
-from crossnet.models.rules import TERMS
+from crossnet.models.triples.rules import TERMS
 from crossnet.runs.arrays import load_scorer, load_split
 
 PAPER_PRESETS = ["separated", "m1", "m2", "m5", "m11", "m12", "m13"]

@@ -1,4 +1,4 @@
-_target_: crossnet.models.structural.Structural
+_target_: crossnet.models.structural.decoder.Structural
 hidden: 48  # the width of the network that scores a pair
 examples: 2048  # pairs that it sees in one step, for each graph
 candidates: 100  # rescored for each node in a ranking, beside a quarter as many by embedding

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from crossnet.answers import output
+from crossnet.answers.anchors import Anchors, find_anchors
 from crossnet.bounds import Seed
 from crossnet.config.binding import bind, bind_target, checked
 from crossnet.data.inspection import Inspection, inspect_study
@@ -14,8 +16,6 @@ from crossnet.data.partite.study import Partite
 from crossnet.data.split import SplitSettings, split_study
 from crossnet.data.study import Study
 from crossnet.errors import CrossnetError
-from crossnet.runs import output
-from crossnet.runs.align import Anchors, find_anchors
 
 IN_MEMORY = "in_memory"
 

@@ -12,7 +12,7 @@ from scipy.special import log_softmax
 
 from crossnet.data.matrices import answers_to
 from crossnet.evaluation.triples import TripleExam
-from crossnet.models.triple_scorer import TripleScorer
+from crossnet.models.triples.scorer import TripleScorer
 from crossnet.ops.ranking import best_of_rows
 
 QUESTIONS = 1500

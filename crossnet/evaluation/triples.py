@@ -18,7 +18,7 @@ from crossnet.evaluation.breakdown import by_group
 from crossnet.evaluation.exam import Exam, prefixed
 from crossnet.evaluation.heuristics import other_links
 from crossnet.evaluation.metrics import rank_metrics
-from crossnet.models.triple_scorer import TripleScorer
+from crossnet.models.triples.scorer import TripleScorer
 from crossnet.ops.ranking import Ranks, rank
 
 HITS = (1, 3, 10)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from crossnet.answers.output import as_spreadsheet_text
 from crossnet.errors import CrossnetError
 from crossnet.files import atomic_write
-from crossnet.runs.output import as_spreadsheet_text
 
 PAGE, FOLDER = "report.html", "report"
 LEDGER = f"{FOLDER}/.written"  # a line for each file, with its hash

@@ -1,1 +1,1 @@
-"""The run folder, and the answers that can be read from it."""
+"""The run folder, and the run that is opened from it."""

@@ -13,10 +13,10 @@ import torch
 from crossnet.data.split import PARTS, GraphSplit, HeldOut, Split
 from crossnet.data.study import Alignment, Graph, Links
 from crossnet.models.scorer import Scorer
-from crossnet.models.structural_scorer import StructuralScorer
-from crossnet.models.structure import Structure
-from crossnet.models.triple_scorer import TripleScorer
-from crossnet.models.view import View
+from crossnet.models.structural.scorer import StructuralScorer
+from crossnet.models.structural.structure import Structure
+from crossnet.models.structural.view import View
+from crossnet.models.triples.scorer import TripleScorer
 from crossnet.runs.npz import Arrays, decode, encode, open_arrays, save_arrays
 
 TEXTS = ("nodes", "names", "relations")

@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
+from crossnet.answers import output
+from crossnet.answers.links import Predictor
+from crossnet.answers.questions import Columns, Nodes, Question, Rows, refuse
+from crossnet.answers.triples import Completer
 from crossnet.console import say
 from crossnet.errors import CrossnetError, unknown
-from crossnet.runs import arrays, output
-from crossnet.runs.complete import Completer
+from crossnet.runs import arrays
 from crossnet.runs.folder import RunFolder
-from crossnet.runs.predict import Predictor
-from crossnet.runs.questions import Columns, Nodes, Question, Rows, refuse
 
 if TYPE_CHECKING:
+    from crossnet.answers.anchors import Anchors
     from crossnet.evaluation.exam import EvaluationSettings
-    from crossnet.runs.align import Anchors
 
 
 class Run:
@@ -141,7 +142,7 @@ class Run:
         Args:
             by: transduction over the product of the run's graphs, or the vectors that it learned.
         """
-        from crossnet.runs.align import find_anchors
+        from crossnet.answers.anchors import find_anchors
 
         if by not in ("transduction", "vectors"):
             raise unknown("by", str(by), ("transduction", "vectors"))
@@ -247,8 +248,8 @@ class Run:
 
     def _answerer(self, graph: str | None) -> Any:
         if self.kind == "bipartite":
+            from crossnet.answers.cells import CellAnswerer
             from crossnet.runs.cell_arrays import load_cell_scorer, load_cells
-            from crossnet.runs.cells import CellAnswerer
 
             if graph not in self._answerers:
                 scorer = load_cell_scorer(self._folder.scorer_file(self._manifest["stages"]["predict"]))

@@ -10,7 +10,7 @@ from crossnet.data.split import PARTS, Split
 from crossnet.errors import CrossnetError
 from crossnet.evaluation.results import evaluate, exams
 from crossnet.models.sharing import Sharing
-from crossnet.models.structural import StructuralTask
+from crossnet.models.structural.decoder import StructuralTask
 from crossnet.models.task import LossSettings, Widths
 from crossnet.runs.arrays import save_scorers, save_split
 from crossnet.runs.curves import save_curves

@@ -18,7 +18,7 @@ from crossnet.data.split import split_study
 from crossnet.evaluation.calibration import QUESTIONS
 from crossnet.evaluation.exam import EvaluationSettings
 from crossnet.evaluation.triples import TripleExam
-from crossnet.models.triple_scorer import TripleScorer
+from crossnet.models.triples.scorer import TripleScorer
 from crossnet.training.plan import Plan
 
 RANK = 128

@@ -12,8 +12,8 @@ from crossnet.data.study import Graph, Links, Study
 from crossnet.evaluation.calibration import calibrated
 from crossnet.evaluation.exam import EvaluationSettings
 from crossnet.evaluation.triples import TripleExam
-from crossnet.models.rules import TERMS
-from crossnet.models.triple_scorer import TripleScorer
+from crossnet.models.triples.rules import TERMS
+from crossnet.models.triples.scorer import TripleScorer
 
 
 def links(facts):

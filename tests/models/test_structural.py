@@ -16,9 +16,9 @@ from crossnet.data.build import make_alignment
 from crossnet.data.sets.demo import demo
 from crossnet.data.split import split_study
 from crossnet.data.study import pair_keys
-from crossnet.models import view
-from crossnet.models.lessons import lesson
-from crossnet.models.view import View
+from crossnet.models.structural import view
+from crossnet.models.structural.lessons import lesson
+from crossnet.models.structural.view import View
 from crossnet.runs.arrays import load_scorer, load_split
 from crossnet.runs.curves import load_curves
 from crossnet.runs.summary import run_report

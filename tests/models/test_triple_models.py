@@ -14,10 +14,10 @@ from crossnet.data.sets.demo_triples import demo_triples
 from crossnet.data.sets.multilingual import dbp5l
 from crossnet.data.split import SplitSettings, split_study
 from crossnet.data.study import Graph, Links, Study
-from crossnet.models.candidates import Candidates
 from crossnet.models.matching import Groups, find_ties
-from crossnet.models.rules import TERMS, Rules
 from crossnet.models.task import LinkTask
+from crossnet.models.triples.candidates import Candidates
+from crossnet.models.triples.rules import TERMS, Rules
 from crossnet.ops.messages import edge_sum, gathered_sum
 from crossnet.training.optimizers import Adagrad
 from crossnet.training.plan import Plan

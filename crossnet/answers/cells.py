@@ -9,6 +9,18 @@ import numpy as np
 import pandas as pd
 import torch
 
+from crossnet.answers.common import notes, ranked, texts, with_answers
+from crossnet.answers.names import Directory
+from crossnet.answers.questions import (
+    Columns,
+    Nodes,
+    Question,
+    Rows,
+    as_table,
+    checked_top,
+    find_nodes,
+    refuse,
+)
 from crossnet.console import say
 from crossnet.data.partite.assemble import read_cells
 from crossnet.data.partite.split import Fold
@@ -19,9 +31,6 @@ from crossnet.data.tables.values import Table
 from crossnet.errors import CrossnetError, unknown
 from crossnet.ops.ranking import best_of_rows
 from crossnet.product.scorer import CellScorer
-from crossnet.runs.answers import notes, ranked, texts, with_answers
-from crossnet.runs.names import Directory
-from crossnet.runs.questions import Columns, Nodes, Question, Rows, as_table, checked_top, find_nodes, refuse
 
 
 class CellAnswerer:

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 import torch
 
+from crossnet.answers.common import Answerer, ranked, texts
+from crossnet.answers.names import Directory
+from crossnet.answers.questions import Columns, Question, Rows, as_table, checked_top, refuse
 from crossnet.data.matrices import answers_to, as_facts, with_inverses
 from crossnet.data.study import Graph, Links
 from crossnet.data.tables.table import TripleTable, read_queries, read_triples
 from crossnet.errors import CrossnetError
-from crossnet.models.triple_scorer import TripleScorer
+from crossnet.models.triples.scorer import TripleScorer
 from crossnet.ops.ranking import best_of_rows
-from crossnet.runs.answers import Answerer, ranked, texts
-from crossnet.runs.names import Directory
-from crossnet.runs.questions import Columns, Question, Rows, as_table, checked_top, refuse
 
 ROLES = ("head", "relation", "tail")
 ASKED = -1

@@ -11,7 +11,16 @@ from scipy.sparse import csr_array
 
 from crossnet.data.batch import GraphTensors
 from crossnet.models.matching import Ties
-from crossnet.models.view import ALLOCATION, BACK, BY_WAYS, LINK, SHARED, THREE_STEPS, WEIGHTED, View
+from crossnet.models.structural.view import (
+    ALLOCATION,
+    BACK,
+    BY_WAYS,
+    LINK,
+    SHARED,
+    THREE_STEPS,
+    WEIGHTED,
+    View,
+)
 
 MERGED = "all/graphs"  # no graph's name has a slash
 

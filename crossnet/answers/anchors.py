@@ -12,6 +12,9 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from crossnet.answers.common import ranked, texts
+from crossnet.answers.names import Directory
+from crossnet.answers.questions import Nodes, checked_top, find_nodes
 from crossnet.data.matrices import both_ways, indicator
 from crossnet.data.split import Split
 from crossnet.data.study import Graph
@@ -20,9 +23,6 @@ from crossnet.evaluation.metrics import rank_metrics
 from crossnet.ops.ranking import ScoreRows, best_of_rows, rank
 from crossnet.ops.sparse import top_of_rows
 from crossnet.product.align import transduce
-from crossnet.runs.answers import ranked, texts
-from crossnet.runs.names import Directory
-from crossnet.runs.questions import Nodes, checked_top, find_nodes
 
 HELD_OUT = 0.2
 RANKED = 5000

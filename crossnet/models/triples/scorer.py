@@ -10,7 +10,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from crossnet.models.rules import ANSWER_TERMS, ITSELF, LINK_TERMS, SHARED, TERMS, Rules
+from crossnet.models.triples.rules import ANSWER_TERMS, ITSELF, LINK_TERMS, SHARED, TERMS, Rules
 
 FACTS_PER_CHUNK = 2**12
 

@@ -10,9 +10,9 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from crossnet.answers.names import Directory
 from crossnet.data.tables.table import Source, read_names
 from crossnet.errors import CrossnetError
-from crossnet.runs.names import Directory
 
 # Ids or display names; or the path of a file that lists them.
 Nodes: TypeAlias = Iterable[str | int] | str | Path

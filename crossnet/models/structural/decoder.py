@@ -13,11 +13,11 @@ from torch import Tensor, nn
 from crossnet.bounds import Count, NonNegative
 from crossnet.data.batch import Batch, GraphTensors
 from crossnet.models.decoders import Dot
-from crossnet.models.lessons import Lesson, lesson
 from crossnet.models.matching import Ties
 from crossnet.models.scorer import Scorer
-from crossnet.models.structural_scorer import StructuralScorer, compare, judge
-from crossnet.models.structure import Structure, structures
+from crossnet.models.structural.lessons import Lesson, lesson
+from crossnet.models.structural.scorer import StructuralScorer, compare, judge
+from crossnet.models.structural.structure import Structure, structures
 from crossnet.models.table import Table, whole
 from crossnet.models.task import LinkTask, Recipe
 from crossnet.ops.pairs import pair_dot

@@ -13,7 +13,7 @@ from torch.nn.functional import cosine_similarity, silu
 
 from crossnet.data.matrices import indicator
 from crossnet.models.scorer import Scorer
-from crossnet.models.structure import Structure
+from crossnet.models.structural.structure import Structure
 from crossnet.ops.pairs import pair_dot
 from crossnet.ops.ranking import top_k
 from crossnet.ops.sparse import top_of_rows

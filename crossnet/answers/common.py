@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crossnet.answers.names import Directory
+from crossnet.answers.questions import Nodes, find_nodes
 from crossnet.data.study import Graph
-from crossnet.runs.names import Directory
-from crossnet.runs.questions import Nodes, find_nodes
 
 NO_EVIDENCE = "no evidence"
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from crossnet.data.batch import GraphTensors
 from crossnet.data.study import pair_keys
-from crossnet.models.structure import Structure
-from crossnet.models.view import ALLOCATION, SHARED
+from crossnet.models.structural.structure import Structure
+from crossnet.models.structural.view import ALLOCATION, SHARED
 
 # Non-links drawn for each link: anywhere, one step away in the merged graph, and two steps away.
 ANYWHERE, ONE_STEP, TWO_STEPS = 2, 0.5, 2.5

@@ -9,9 +9,9 @@ from torch.nn.functional import softplus
 from crossnet.bounds import Count, NonNegative, Positive
 from crossnet.data.batch import TripleTensors
 from crossnet.errors import CrossnetError
-from crossnet.models.candidates import Candidates
 from crossnet.models.table import Table
-from crossnet.models.triple_scorer import TripleScorer, product
+from crossnet.models.triples.candidates import Candidates
+from crossnet.models.triples.scorer import TripleScorer, product
 from crossnet.ops.softmax import NOTHING, log_partition
 
 

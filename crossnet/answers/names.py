@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
+from crossnet.answers.output import as_spreadsheet_text
 from crossnet.errors import CrossnetError
-from crossnet.runs.output import as_spreadsheet_text
 
 
 class Directory:

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from crossnet.answers.common import Answerer, ranked
+from crossnet.answers.questions import Columns, Question, Rows, as_table, checked_top, refuse
 from crossnet.data.build import clean_links
 from crossnet.data.matrices import never_suggested
 from crossnet.data.study import Links
 from crossnet.data.tables.table import read_pairs
 from crossnet.models.scorer import Scorer
-from crossnet.models.structural_scorer import StructuralScorer
-from crossnet.runs.answers import Answerer, ranked
-from crossnet.runs.questions import Columns, Question, Rows, as_table, checked_top, refuse
+from crossnet.models.structural.scorer import StructuralScorer
 
 
 class Predictor(Answerer):

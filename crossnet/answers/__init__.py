@@ -1,0 +1,1 @@
+"""From questions by name to ranked answers, for each kind of data."""

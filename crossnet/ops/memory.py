@@ -1,0 +1,30 @@
+"""How much memory is free, and how large a chunk of work may therefore be."""
+
+from pathlib import Path
+
+import psutil
+import torch
+
+CPU = torch.device("cpu")
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+CELL_BYTES = 32  # a score, the temporaries made from it, and room to spare
+GPU_CELLS = 2**27  # more would not keep a card any busier
+
+
+def free_bytes(device: torch.device) -> int:
+    """What the card has free; or the least that the machine, the container and `ulimit -v` leave."""
+    if device.type == "cuda":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    process, limits = psutil.Process(), [psutil.virtual_memory().available]
+    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        limits.append(cap - process.memory_info().vms)
+    if CONTAINER_LIMIT.is_file() and (limit := CONTAINER_LIMIT.read_text().strip()).isdigit():
+        limits.append(int(limit) - process.memory_info().rss)
+    return max(0, min(limits))
+
+
+def chunk_cells(device: torch.device, fastest_on_cpu: int) -> int:
+    """The cells in a chunk of scores: as many as run fastest on `device`, or as its free memory holds."""
+    fastest = fastest_on_cpu if device.type == "cpu" else GPU_CELLS
+    return max(1, min(fastest, free_bytes(device) // CELL_BYTES))
