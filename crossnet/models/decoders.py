@@ -5,10 +5,10 @@ from torch import Tensor, nn
 
 from crossnet.bounds import NonNegative
 from crossnet.data.batch import GraphTensors
-from crossnet.models.contrast import Offset, contrast
+from crossnet.models.offset import Offset
 from crossnet.models.scorer import Scorer, with_ones
 from crossnet.models.table import Table, whole
-from crossnet.ops.pairs import pair_dot
+from crossnet.ops.pairs import contrast, pair_dot
 
 
 class Dot(nn.Module):
@@ -34,16 +34,19 @@ class Dot(nn.Module):
         vectors = whole(vectors)
         negatives = graph.non_links.sample(graph.links.shape[1])
         sources = vectors if self.direction is None else vectors @ self.direction
-        loss = contrast(sources, vectors, self.offset() if self.offset else 0.0, graph.links, negatives)
+        loss = contrast(sources, vectors, self.bias(vectors), graph.links, negatives)
         if self.weights is not None:
             loss = loss + self.weight_share * self.weights(vectors, graph)
         return loss
+
+    def bias(self, like: Tensor) -> Tensor:
+        return self.offset() if self.offset else like.new_zeros(())
 
     def export(self, vectors: Tensor, evidence: Tensor) -> Scorer:
         return Scorer(
             vectors * evidence[:, None],
             evidence,
-            self.offset() if self.offset else vectors.new_zeros(()),
+            self.bias(vectors),
             None if self.direction is None else self.direction.clone(),
             None if self.weights is None else self.weights.export(),
         )

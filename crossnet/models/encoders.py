@@ -9,7 +9,7 @@ from crossnet.bounds import Count, NonNegative
 from crossnet.data.batch import GraphTensors
 from crossnet.errors import CrossnetError
 from crossnet.models.inputs import Inputs
-from crossnet.ops.dense import tall_product
+from crossnet.ops.layer import convolve
 
 
 class Encoding(NamedTuple):
@@ -76,7 +76,7 @@ class GCN(Encoder):
         (first, block), *rest = zip(self.layers, graph.blocks(len(self.layers)), strict=True)
         vectors = inputs(graph.features, first.weight, block)
         for layer, block in rest:
-            vectors = block @ tall_product(vectors.relu_(), layer.weight)
+            vectors = convolve(block, vectors, layer.weight, relu=True)
         return Encoding(vectors.softmax(1) if self.softmax else vectors)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import torch
 from annotated_types import Ge
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from crossnet.bounds import NonNegative, Positive
 from crossnet.models.table import Table
-from crossnet.ops.dense import tall_product
+from crossnet.ops.layer import convolve
 from crossnet.ops.neighbours import Block
 from crossnet.ops.propagate import Adjacency
 
@@ -45,22 +45,19 @@ class Inputs(nn.Module):
     def project(self, width: int) -> None:
         self.projection = nn.Parameter(nn.init.orthogonal_(torch.empty(self.width, width)))
 
-    def forward(self, features: Tensor | None, weight: Tensor | None = None, block: Any = None) -> Tensor:
+    def forward(
+        self, features: Tensor | None, weight: Tensor | None = None, block: Adjacency | Block | None = None
+    ) -> Tensor:
         """block·X·Q·weight. The small matrices are multiplied first, so Q costs nothing per node."""
         if weight is None:
             weight = torch.eye(self.width).to(self.table.weight)
         if self.projection is not None:
             weight = self.projection @ weight
-        learned = self.table.weight.shape[1]
-        features = features if self.feature_count else None
-        if isinstance(block, Block):  # it has far fewer rows than columns, so it goes first
-            table, features = (
-                block @ self.table.pick(block.sources),
-                None if features is None else block @ features[block.sources],
-            )
-        else:
-            table = self.table()
-        product = tall_product(table, weight[:learned])
-        if features is not None:
-            product = torch.addmm(product, features, weight[learned:], alpha=self.feature_scale)
-        return block @ product if isinstance(block, Adjacency) else product
+        learned, sources = self.table.weight.shape[1], block.sources if isinstance(block, Block) else None
+        product = convolve(
+            block, self.table() if sources is None else self.table.pick(sources), weight[:learned]
+        )
+        if features is None or not self.feature_count:
+            return product
+        features = features if sources is None else features[sources]
+        return product.add_(convolve(block, features, weight[learned:]), alpha=self.feature_scale)

@@ -6,8 +6,9 @@ from torch import Tensor, nn
 from crossnet.bounds import Positive
 from crossnet.data.batch import AnchorTensors
 from crossnet.errors import CrossnetError
-from crossnet.models.contrast import Offset, contrast
-from crossnet.ops.dense import tall_product
+from crossnet.models.offset import Offset
+from crossnet.ops.layer import tall_product
+from crossnet.ops.pairs import contrast
 
 
 class Regularizer(nn.Module):

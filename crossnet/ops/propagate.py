@@ -47,6 +47,9 @@ class Adjacency:
     def size(self) -> int:
         return len(self.starts) - 1
 
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.starts.numpy(), self.columns.numpy(), self.values.float().numpy()
+
     def to(self, device: torch.device) -> Adjacency:
         return Adjacency(self.starts.to(device), self.columns.to(device), self.values.to(device))
 

@@ -53,18 +53,20 @@ class FreeCells:
         One is drawn from each of `size` equal stretches. That has less variance than independent
         draws, and it comes out sorted, which makes both the look-up and the scoring faster.
         """
-        place = torch.arange(size, dtype=torch.float64, device=self.free_before.device)
-        place += torch.rand_like(place)
-        return self.at((place * (self.count / max(size, 1))).long().clamp_(max=self.count - 1))
+        jitter = torch.rand(size, dtype=torch.float64, device=self.free_before.device)
+        if jitter.device.type == "cpu" and len(self.free_before) < 20 * size:
+            drawn = cpu_kernels().free_cells(
+                self.free_before.numpy(), self.count, self.columns, jitter.numpy()
+            )
+            cells = torch.from_numpy(drawn)
+        else:
+            places = jitter + torch.arange(size, device=jitter.device)
+            cells = self.at((places * (self.count / max(size, 1))).long().clamp_(max=self.count - 1))
+        if self.first_column:
+            cells[1] += self.first_column
+        return cells
 
     def at(self, numbers: Tensor) -> Tensor:
-        """(2, s) the free cells with the sorted (s,) `numbers`."""
-        cells = numbers + _count_up_to(self.free_before, numbers)
-        rows = cells // self.columns
-        return torch.stack([rows, cells - rows * self.columns + self.first_column])
-
-
-def _count_up_to(values: Tensor, limits: Tensor) -> Tensor:
-    if values.device.type == "cpu" and len(values) < 20 * len(limits):
-        return torch.from_numpy(cpu_kernels().count_up_to(values.numpy(), limits.numpy()))
-    return torch.searchsorted(values, limits, right=True)
+        """(2, s) the places in the matrix of the free cells with these (s,) numbers."""
+        cells = numbers + torch.searchsorted(self.free_before, numbers, right=True)
+        return torch.stack([cells // self.columns, cells % self.columns])

@@ -135,9 +135,12 @@ class CrossnetModule(LightningModule):
         self.ranks.average(self.tables)
         # Clipping takes no sparse gradients, and Adam only those of mini-batches.
         if not (isinstance(optimizer, Adagrad) or self.sampled) or self.trainer.gradient_clip_val:
-            for weight in self.parameters():
-                if weight.grad is not None and weight.grad.is_sparse:
-                    weight.grad = weight.grad.to_dense()
+            self.make_gradients_dense()
+
+    def make_gradients_dense(self) -> None:
+        for weight in self.tables:
+            if weight.grad is not None and weight.grad.is_sparse:
+                weight.grad = weight.grad.to_dense()
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         while self.phase is not self.phases[-1] and self._phase_is_over():

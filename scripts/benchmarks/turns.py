@@ -10,6 +10,7 @@ from crossnet.config.compose import compose
 from crossnet.config.data import read_study
 from crossnet.data.split import split_study
 from crossnet.training.fit import Fit
+from crossnet.training.optimizers import Adagrad
 from crossnet.training.plan import Plan
 
 TURN_STEPS, TURN_MS = 10, 3000  # a turn ends at whichever comes first
@@ -39,10 +40,8 @@ def our_step(fit):
     def step():
         optimizer.zero_grad()
         module.training_step(fit.data.batch, 0).backward()
-        # Lightning calls the hook that does this; Adam takes no sparse gradient.
-        for weight in module.parameters():
-            if weight.grad is not None and weight.grad.is_sparse:
-                weight.grad = weight.grad.to_dense()
+        if not isinstance(optimizer, Adagrad):  # as in the hook that Lightning calls
+            module.make_gradients_dense()
         optimizer.step()
 
     return step

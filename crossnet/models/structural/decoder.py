@@ -175,7 +175,7 @@ class Structural(Dot):
         with torch.no_grad():
             self.average.lerp_(self.network, 1 - MEMORY)
             sources = vectors if self.direction is None else vectors @ self.direction
-            logits = pair_dot(sources, vectors, graph.local(self.pairs[:, rows])) + self.offset()  # type: ignore[misc]
+            logits = pair_dot(sources, vectors, graph.local(self.pairs[:, rows])) + self.bias(vectors)
         scores = judge(self._layers(self.network), self.inputs[rows], logits, rows < self.unseen)
         loss = nn.functional.binary_cross_entropy_with_logits(scores + self.shifts[rows], self.targets[rows])
         loss = loss + self.prior / 2 / len(self.inputs) * (PACE * self.network - self.centre).square().sum()

@@ -22,7 +22,7 @@ SWAPPED = [BACK, LINK, SHARED, ALLOCATION, WEIGHTED, THREE_STEPS, 6, 8, 7, 9]
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """The symmetric compressed rows of `ops.paths`, over all N things of a study.
+    """The symmetric compressed rows of `ops.cpu.paths`, over all N things of a study.
 
     Attributes:
         traits: (N, 7) log degree, having no link, log strength, log mean degree of the neighbours, log sum of
@@ -60,9 +60,6 @@ class View:
 
     def paths(self, pairs: np.ndarray) -> np.ndarray:
         """(m, 2) → (m, 10), the columns named above. A hub's links are walked once for all its pairs."""
-        from crossnet.ops.paths import count_paths
-
-        cpu_kernels()
         near, far = self.degrees[pairs.T]
         swap, rows = far > np.maximum(near, HUB), np.flatnonzero((near > 0) & (far > 0))
         sources, targets = np.where(swap[rows], pairs[rows].T[::-1], pairs[rows].T)
@@ -71,7 +68,7 @@ class View:
             (self.starts, self.columns, self.weights, self.ways),
         )
         counts = np.zeros((len(pairs), len(SWAPPED)), np.float32)
-        counts[rows[order]] = count_paths(
+        counts[rows[order]] = cpu_kernels().count_paths(
             graph, self.passes, sources[order], targets[order], torch.get_num_threads()
         )
         counts[swap] = counts[swap][:, SWAPPED]

@@ -7,7 +7,7 @@ from crossnet.bounds import Count, PartialShare
 from crossnet.data.batch import TripleTensors
 from crossnet.models.encoders import Encoder, Encoding, Weight
 from crossnet.models.inputs import Inputs
-from crossnet.ops.dense import tall_product
+from crossnet.ops.layer import convolve
 from crossnet.ops.messages import edge_sum
 
 
@@ -50,7 +50,7 @@ class RGCN(Encoder):
             transformed = (
                 inputs(graph.features, layer.weight)
                 if vectors is None
-                else tall_product(vectors.relu(), layer.weight)
+                else convolve(None, vectors, layer.weight, relu=True)
             )
             weights = (coefficients.index_select(0, ways) * share).flatten()
             messages = edge_sum(transformed.view(-1, self.width), edges, weights, graph.size)

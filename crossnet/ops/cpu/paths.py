@@ -1,4 +1,4 @@
-"""A Numba kernel for the short paths between listed pairs. Imported late, like `cpu`.
+"""A kernel for the short paths between listed pairs.
 
 A graph is the starts, columns, weights and ways of its symmetric compressed rows. A way is 1 for a link out
 of the row's node, 2 for a link into it, and 3 for both.
@@ -7,10 +7,12 @@ of the row's node, 2 for a link into it, and 3 for both.
 import numba
 import numpy as np
 
+from crossnet.ops.cpu.compiler import helper, kernel
+
 PATHS = 10
 
 
-@numba.njit(parallel=True, cache=True)
+@kernel
 def count_paths(
     graph: tuple[np.ndarray, ...], passes: np.ndarray, sources: np.ndarray, targets: np.ndarray, threads: int
 ) -> np.ndarray:
@@ -29,7 +31,7 @@ def count_paths(
     return out
 
 
-@numba.njit(cache=True)
+@helper
 def _count_paths(
     graph: tuple[np.ndarray, ...],
     passes: np.ndarray,
