@@ -1,6 +1,6 @@
 """The errors that users can act on."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -15,6 +15,11 @@ def unknown(what: str, name: str, choices: Iterable[str], list_choices: bool = T
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listed = f" Choose from: {', '.join(choices)}" if list_choices and choices else ""
     return CrossnetError(f"{what}: {name!r} is unknown.{hint}{listed}")
+
+
+def refuse_unknown(what: str, names: Iterable[object], choices: Collection[str]) -> None:
+    if strange := set(map(str, names)).difference(choices):
+        raise unknown(what, min(strange), choices)
 
 
 class Stopped(BaseException):

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.neighbors import kneighbors_graph
@@ -241,3 +242,36 @@ def test_sides_in_memory_by_name_and_by_a_list_of_three_pairs():
     assert data.sides[0].similarity.toarray().tolist() == [[0, 1, 3], [1, 0, 2], [3, 2, 0]]
     with pytest.raises(CrossnetError, match="neighbours: expected a whole number"):
         make_bipartite(links, ["user", "item"], neighbours=0)
+
+
+@pytest.mark.parametrize(
+    ("sides", "message"),
+    [
+        ({"left": {"features": np.ones((3, 2, 2))}}, r"left features: .* shape \(3, 2, 2\)"),
+        ({"left": {"similarity": np.ones((3, 3, 3))}}, r"left similarity: .* shape \(3, 3, 3\)"),
+        ({"left": {"features": [[1, 2], [1], [2, 3]]}}, "left features: its rows differ"),
+        ({"left": {"features": {0: [1, 2]}}}, "left features: .* not dict"),
+        ({"left": {"features": csr_array(np.eye(3) * 1j)}}, "left features: expected real numbers"),
+        ({"left": {"nodes": 3}}, "left nodes: .* not int"),
+        ({"left": np.eye(3)}, "tables by kind for left"),
+        (np.eye(3), "the sides' names"),
+    ],
+)
+def test_bad_objects_are_refused(sides, message):
+    with pytest.raises(CrossnetError, match=message):
+        make_bipartite(csr_array(np.eye(3)), sides)
+
+
+@pytest.mark.parametrize(
+    "features",
+    [pd.Series([60, 50, 2, 1], index=[0, 3, 1, 2]), torch.tensor([60.0, 2, 1, 50], requires_grad=True)],
+)
+def test_series_and_tensors_give_each_vertex_its_own_feature(features):
+    data = make_bipartite(csr_array(np.eye(4)), {"left": {"features": features, "edges": None}}, neighbours=1)
+    assert np.argwhere(data.sides[0].similarity.toarray()).tolist() == [[0, 3], [1, 2], [2, 1], [3, 0]]
+
+
+def test_numpys_matrices_and_masked_arrays_as_links():
+    ratings = np.array([[5.0, 1], [2, 4]])
+    assert make_bipartite(ratings.view(np.matrix)).cells.value.tolist() == [5, 1, 2, 4]
+    assert cells(make_bipartite(np.ma.masked_less(ratings, 3))) == {("0", "0"): 5, ("1", "1"): 4}

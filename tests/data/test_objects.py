@@ -2,12 +2,14 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy import sparse
 
 from crossnet.data.own.objects import make_study
 from crossnet.errors import CrossnetError
 
 EDGES = pd.DataFrame({"source": ["a", "b"], "target": ["b", "c"]})
+TRIANGLE = sparse.csr_array(1 - np.eye(3))
 
 
 def weights(graph):
@@ -37,6 +39,24 @@ def test_a_matrix_keeps_its_weights_isolated_nodes_and_feature_rows():
     assert graph.nodes[graph.features.argmax()] == "10"
 
 
+@pytest.mark.parametrize(
+    "features",
+    [
+        pd.Series([9.0, 0, 0], index=[2, 1, 0]),
+        pd.Series([0, 0, 9.0]),
+        torch.tensor([0, 0, 9.0], dtype=torch.bfloat16),
+        torch.tensor([[0], [0], [9.0]]).to_sparse(),
+    ],
+)
+def test_series_and_tensors_give_each_node_its_own_feature(features):
+    graph = make_study(TRIANGLE, features=features).graphs["graph"]
+    assert graph.features[:, 0] == pytest.approx([-(0.5**0.5), -(0.5**0.5), 2**0.5])
+
+
+def test_a_tensor_of_nodes_holds_their_ids():
+    assert list(make_study(TRIANGLE, nodes=torch.arange(4)).graphs["graph"].nodes) == list("0123")
+
+
 def test_networkx_direction_weights_and_isolated_nodes():
     source = nx.DiGraph([("b", "a", {"weight": 2.5}), ("a", 1)])
     source.add_node("lone")
@@ -48,7 +68,7 @@ def test_networkx_direction_weights_and_isolated_nodes():
 
 def test_a_dgl_graph(monkeypatch):
     monkeypatch.setenv("DGLBACKEND", "pytorch")
-    torch, dgl = pytest.importorskip("torch"), pytest.importorskip("dgl")
+    dgl = pytest.importorskip("dgl")
     source = dgl.graph(([0, 1], [1, 0]), num_nodes=4)
     source.edata["weight"] = torch.tensor([[2.0], [2.0]])
     source.ndata["feat"] = torch.tensor([[1.0], [-1], [1], [-1]], requires_grad=True)
@@ -90,6 +110,16 @@ def test_alignments(alignments):
         ({"graphs": EDGES.set_axis(["u", "v"], axis=1)}, "give columns.source"),
         ({"graphs": {"train": EDGES, "tset": EDGES}}, "Did you mean 'test'"),
         ({"graphs": EDGES, "features": np.ones((3, 2))}, "a data frame with a node column"),
+        ({"graphs": TRIANGLE, "features": np.ones((3, 2, 2))}, r"graph features: .* shape \(3, 2, 2\)"),
+        ({"graphs": TRIANGLE, "features": [[1, 2], [1], [2, 3]]}, "graph features: its rows differ"),
+        ({"graphs": TRIANGLE, "features": nx.path_graph(3)}, "graph features: .* not Graph"),
+        (
+            {"graphs": EDGES, "features": EDGES.assign(x=1).set_index(["source", "target"])},
+            "no column 'node'",
+        ),
+        ({"graphs": TRIANGLE, "nodes": 3}, "graph nodes: .* list of ids, not int"),
+        ({"graphs": TRIANGLE, "nodes": np.ones((3, 2))}, r"graph nodes: .* shape \(3, 2\)"),
+        ({"graphs": {"g": EDGES, "h": EDGES}, "alignments": {("g", "h"): None}}, "a list of pairs"),
         ({"graphs": {"g": EDGES, "h": EDGES}, "features": EDGES}, "give a mapping"),
         ({"graphs": {"g": EDGES, "h": EDGES}, "alignments": {("g", "x"): []}}, "'x' is unknown"),
         ({"graphs": {"g": EDGES, "h": EDGES}, "alignments": [("a", "b")]}, "not tuple"),

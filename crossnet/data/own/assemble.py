@@ -17,9 +17,10 @@ from crossnet.data.own.reading import FEATURES, MEMBERS, NODES, TRIPLES, Reading
 from crossnet.data.study import Graph, Links, Study
 from crossnet.data.tables.table import Source
 from crossnet.data.tables.values import Ids, Table
-from crossnet.errors import CrossnetError, unknown
+from crossnet.errors import CrossnetError, refuse_unknown, unknown
 
-TABLES = ("edges", "members", "train", "valid", "test", "nodes", "features")
+MAIN_TABLES = ("edges", "members", "train")  # a graph has exactly one of these
+TABLES = (*MAIN_TABLES, "valid", "test", "nodes", "features")
 UNIX_TIME = 1e8  # 1973; a column with nothing smaller is unlikely to hold weights
 
 
@@ -86,8 +87,7 @@ def _directed_graphs(
     if isinstance(directed, bool):
         return set(sources) if directed else set()
     names = {str(directed)} if isinstance(directed, str | int | float) else set(map(str, directed))
-    if strange := names - sources.keys():
-        raise unknown(f"{prefix}directed", min(strange), sorted(sources))
+    refuse_unknown(f"{prefix}directed", names, sorted(sources))
     return names
 
 
@@ -139,7 +139,7 @@ def _graph(
 
 
 def _main_table(name: str, tables: Mapping[str, Source]) -> str:
-    main = [kind for kind in ("edges", "members", "train") if kind in tables]
+    main = [kind for kind in MAIN_TABLES if kind in tables]
     if len(main) != 1:
         found = " and ".join(main) or "none"
         raise CrossnetError(f"{name}: a graph takes one table of edges, members or train, but has {found}")

@@ -11,13 +11,14 @@ from pathlib import Path
 
 from crossnet.data.build import name_key
 from crossnet.data.own.anchors import AnchorSource
-from crossnet.data.own.assemble import TABLES, GraphSource, assemble
+from crossnet.data.own.assemble import MAIN_TABLES, TABLES, GraphSource, assemble
 from crossnet.data.own.reading import Reading
 from crossnet.data.study import Study
 from crossnet.data.tables.table import Source
 from crossnet.errors import CrossnetError
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz", ".xlsx", ".parquet")
+UNREAD_SUFFIXES = ("", ".xls", ".ods", ".json", ".npy", ".zip", ".gz", ".dat")  # data, in other formats
 Kinds = Mapping[str, str]
 KINDS = {kind: kind for kind in TABLES} | {"triples": "edges"}  # a file's name → the table it holds
 JUNK = re.compile(r"(?i)[.]|~\$|__macosx|__pycache__|thumbs\.db|desktop\.ini|(readme|licen[cs]e)(\.|$)")
@@ -52,9 +53,8 @@ def read_knowledge_graphs(
 def _read(path: Path | str, reading: Reading, align: str, directed: bool | list[str] | str) -> Study:
     root = existing(path)
     name, entries = name_of(root), _entries(root) if root.is_dir() else []
-    folders = filter(_holds_tables, subfolders(root) if entries else [])
-    graph_folders = [folder for folder in folders if not _is_alignments(folder)]
-    if root.is_file() or not graph_folders:
+    graph_folders = [it for it in entries if it.is_dir() and _holds_tables(it) and not _is_alignments(it)]
+    if not graph_folders:
         return assemble(name, {name: graph_at(root, reading.notes)}, [], reading, align, directed)
     if _holds_tables(root):
         raise CrossnetError(
@@ -109,7 +109,7 @@ def graph_at(path: Path, notes: list[str]) -> GraphSource:
     if not path.is_dir():
         return GraphSource({"members" if _kind(path) == "members" else "edges": path})
     tables = tables_in(path, KINDS, notes)
-    if not tables.keys() & {"edges", "members", "train"}:
+    if not tables.keys() & MAIN_TABLES:
         found = ", ".join(entry.name for entry in _entries(path)[:6]) or "nothing"
         raise CrossnetError(
             f"{path}: expected edges.csv, triples.csv, members.csv or train.csv, here or in a folder for "
@@ -125,24 +125,23 @@ def anchors_at(path: Path, graphs: Sequence[str]) -> AnchorSource:
 
 
 def _anchor_files(folder: Path, notes: list[str]) -> list[Path]:
-    for entry in _entries(folder):
-        if _stem(entry) is None:
-            _pass_over(entry, notes)
     files: dict[frozenset[str], Path] = {}
-    for file in filter(_stem, _entries(folder)):
-        other = files.setdefault(frozenset(name_key(str(_stem(file))).split("--")), file)
-        if other != file:
-            raise CrossnetError(f"{file}: {other} aligns the same graphs; keep one of them")
+    for entry in _entries(folder):
+        if (stem := _stem(entry)) is None:
+            _pass_over(entry, notes)
+        elif (other := files.setdefault(frozenset(name_key(stem).split("--")), entry)) != entry:
+            raise CrossnetError(f"{entry}: {other} aligns the same graphs; keep one of them")
     return list(files.values())
 
 
 def _pass_over(entry: Path, notes: list[str], kinds: Kinds = KINDS) -> None:
     """Say that `entry` is not read, or stop if it was probably meant to be."""
-    files = list(filter(_stem, _entries(entry) if entry.is_dir() else [entry]))
+    files = _entries(entry) if entry.is_dir() else [entry]
+    tables = list(filter(_stem, files))
     like_anchors = get_close_matches(entry.stem.lower(), ["alignments", "anchors"], cutoff=0.8)
-    if kinds is KINDS and files and (like_anchors or any("--" in file.name for file in files)):
+    if kinds is KINDS and tables and (like_anchors or any("--" in file.name for file in tables)):
         raise CrossnetError(f"{entry}: is not read; anchors go in alignments/, beside the graphs' folders")
-    for file in _entries(entry) if entry.is_dir() else [entry]:
+    for file in files:
         if (meant := _meant(file, kinds)) and all(_kind(it, kinds) != meant for it in _entries(file.parent)):
             raise CrossnetError(
                 f"{file}: is not read; call it {meant} with one of {' '.join(SUFFIXES)}, or move it away"
@@ -155,16 +154,7 @@ def _meant(path: Path, kinds: Kinds) -> str | None:
     stem = path.name.lower().partition(".")[0]
     names = {**kinds, **dict.fromkeys(["val", "validation", "dev"] * ("valid" in kinds), "valid")}
     nearest = get_close_matches(stem, names, n=1, cutoff=0.75)
-    is_data = _stem(path) or path.suffix.lower() in (
-        "",
-        ".xls",
-        ".ods",
-        ".json",
-        ".npy",
-        ".zip",
-        ".gz",
-        ".dat",
-    )
+    is_data = _stem(path) or path.suffix.lower() in UNREAD_SUFFIXES
     return names[nearest[0]] if nearest and is_data and path.is_file() else None
 
 

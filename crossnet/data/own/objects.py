@@ -6,7 +6,7 @@ neither is imported.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +14,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from crossnet.data.own import frames
 from crossnet.data.own.anchors import AnchorSource
-from crossnet.data.own.assemble import TABLES, GraphSource, assemble
+from crossnet.data.own.assemble import MAIN_TABLES, TABLES, GraphSource, assemble
 from crossnet.data.own.folder import anchors_at, graph_at, name_of
 from crossnet.data.own.reading import Reading
 from crossnet.data.study import Study
 from crossnet.data.tables.table import Source
 from crossnet.data.tables.text import cell_text
-from crossnet.errors import CrossnetError, unknown
-
-MAIN_TABLES = {"edges", "members", "train"}
+from crossnet.errors import CrossnetError, refuse_unknown
 
 
 def make_study(
@@ -53,7 +52,7 @@ def make_study(
         triples: whether links have relations; by default, the headings or `columns` say.
     """
     reading = Reading(columns, header, encoding, decimal, prefix="", triples=triples)
-    if not isinstance(graphs, Mapping) or _is_tables(graphs):
+    if not isinstance(graphs, Mapping) or graphs.keys() & MAIN_TABLES:
         graphs = {name_of(Path(graphs)) if isinstance(graphs, Path | str) else "graph": graphs}
     if not graphs:
         raise CrossnetError("graphs: expected at least one graph")
@@ -63,12 +62,8 @@ def make_study(
             sources[graph].tables[kind] = table
     for graph, source in sources.items():
         for kind in source.tables.keys() & {"features", "nodes"}:
-            source.tables[kind] = _node_table(source.tables[kind], kind, graph, source, reading)
+            source.tables[kind] = _node_table(kind, f"{graph} {kind}", source, reading)
     return assemble(name, sources, _anchors(alignments, sorted(sources)), reading, align, directed)
-
-
-def _is_tables(graphs: Mapping[Any, Any]) -> bool:
-    return bool(graphs.keys() & MAIN_TABLES)
 
 
 def graph_source(graph: Any, name: str, notes: list[str]) -> GraphSource:
@@ -93,9 +88,8 @@ def graph_source(graph: Any, name: str, notes: list[str]) -> GraphSource:
 def _from_tables(given: Mapping[str, Any], name: str, notes: list[str]) -> GraphSource:
     tables: dict[str, Source] = {}
     directed, order = False, None
+    refuse_unknown(f"the tables of {name}", given, TABLES)
     for kind, table in given.items():
-        if kind not in TABLES:
-            raise unknown(f"the tables of {name}", str(kind), TABLES)
         if kind in ("features", "nodes") or isinstance(table, Path | str | None):
             tables[kind] = table
             continue
@@ -109,22 +103,23 @@ def _from_tables(given: Mapping[str, Any], name: str, notes: list[str]) -> Graph
 def _from_matrix(matrix: Any, name: str) -> GraphSource:
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise CrossnetError(f"{name}: an adjacency matrix must be square, not {matrix.shape}")
-    cells = sparse.coo_array(matrix, copy=True)
-    cells.sum_duplicates()
-    weight = None if (cells.data == 1).all() else cells.data
-    return _numbered(matrix.shape[0], cells.row, cells.col, weight)
+    edges = frames.stored_cells(matrix, ["source", "target", "weight"], name)
+    return _numbered(edges.drop(columns="weight") if (edges["weight"] == 1).all() else edges, matrix.shape[0])
 
 
 def _from_dgl(graph: Any, name: str) -> GraphSource:
     if not graph.is_homogeneous:
         raise CrossnetError(f"{name}: the DGLGraph has several node or edge types; use dgl.to_homogeneous")
-    source, target = map(_array, graph.edges())
-    weight = _array(graph.edata["weight"]).reshape(-1) if "weight" in graph.edata else None
-    if weight is not None and len(weight) != len(source):
-        raise CrossnetError(f"{name}: edata['weight'] must hold one number for each edge")
-    numbered = _numbered(graph.num_nodes(), source, target, weight)
+    source, target = (frames.as_array(ends, name) for ends in graph.edges())
+    edges = pd.DataFrame({"source": source, "target": target})
+    if "weight" in graph.edata:
+        weight = frames.as_array(graph.edata["weight"], name).reshape(-1)
+        if len(weight) != len(edges):
+            raise CrossnetError(f"{name}: edata['weight'] must hold one number for each edge")
+        edges["weight"] = weight
+    numbered = _numbered(edges, graph.num_nodes())
     if "feat" in graph.ndata:
-        numbered.tables["features"] = _array(graph.ndata["feat"])
+        numbered.tables["features"] = graph.ndata["feat"]
     return numbered
 
 
@@ -141,21 +136,12 @@ def _from_networkx(graph: Any, name: str) -> GraphSource:
         if any(role in data for *_, data in rows):
             edges[role] = [data.get(role, default) for *_, data in rows]
     order = np.array(list(ids.values()), object)
-    return GraphSource({"edges": edges, "nodes": pd.DataFrame({"node": order})}, graph.is_directed(), order)
+    return GraphSource({"edges": edges, "nodes": frames.node_list(order)}, graph.is_directed(), order)
 
 
-def _numbered(size: int, source: np.ndarray, target: np.ndarray, weight: Any) -> GraphSource:
-    edges = pd.DataFrame(
-        {"source": source, "target": target} | ({} if weight is None else {"weight": weight})
-    )
+def _numbered(edges: pd.DataFrame, size: int) -> GraphSource:
     order = np.arange(size)
-    return GraphSource({"edges": edges, "nodes": pd.DataFrame({"node": order})}, order=order)
-
-
-def _array(values: Any) -> np.ndarray:
-    if hasattr(values, "detach"):
-        return values.detach().cpu().numpy()
-    return values.toarray() if sparse.issparse(values) else np.asarray(values)
+    return GraphSource({"edges": edges, "nodes": frames.node_list(order)}, order=order)
 
 
 def _by_graph(given: Any, setting: str, names: list[str]) -> dict[str, Any]:
@@ -165,29 +151,30 @@ def _by_graph(given: Any, setting: str, names: list[str]) -> dict[str, Any]:
         if len(names) > 1:
             raise CrossnetError(f"{setting}: with several graphs, give a mapping from graph names to tables")
         return {names[0]: given}
-    if strange := set(map(str, given)) - set(names):
-        raise unknown(setting, min(strange), names)
+    refuse_unknown(setting, given, names)
     return {str(name): table for name, table in given.items()}
 
 
-def _node_table(table: Any, kind: str, name: str, source: GraphSource, reading: Reading) -> Source:
+def _node_table(kind: str, label: str, source: GraphSource, reading: Reading) -> Source:
     """A list of ids, an array with a row for each node, or a frame indexed by id, as a table."""
+    table = source.tables[kind]
+    if kind == "features":
+        table = frames.series_as_frame(table)
     if isinstance(table, Path | str):
         return table
     if isinstance(table, pd.DataFrame):
-        headings = [str(heading) for heading in (*table.columns, *table.index.names)]
-        if reading.options.find("node", headings) or isinstance(table.index, pd.RangeIndex):
+        if reading.options.find("node", frames.headings_of(table)) or isinstance(table.index, pd.RangeIndex):
             return table
-        return table.rename_axis("node")
+        return frames.with_index_as_nodes(table)
     if kind == "nodes":
-        return pd.DataFrame({"node": [cell_text(node) for node in table]})
-    values, nodes = _array(table), source.order
-    if nodes is None or values.ndim == 0 or len(values) != len(nodes):
+        return frames.node_list(frames.as_ids(table, label))
+    rows = frames.as_rows(table, label)
+    if source.order is None or len(rows) != len(source.order):
         raise CrossnetError(
-            f"{name} features: an array needs one row for each node of a matrix or graph object; "
+            f"{label}: an array needs one row for each node of a matrix or graph object; "
             "otherwise give a data frame with a node column"
         )
-    return pd.DataFrame(values.reshape(len(values), -1), index=pd.Index(nodes, name="node"))
+    return rows.set_axis(pd.Index(source.order, name="node"))
 
 
 def _anchors(alignments: Any, names: list[str]) -> list[AnchorSource]:
@@ -201,12 +188,16 @@ def _anchors(alignments: Any, names: list[str]) -> list[AnchorSource]:
         if not isinstance(key, tuple) or len(key) != 2 or key[0] == key[1]:
             raise CrossnetError(f"alignments: a key is the names of two graphs, not {key!r}")
         pair = (str(key[0]), str(key[1]))
-        if strange := set(pair) - set(names):
-            raise unknown("alignments", min(strange), names)
-        if not isinstance(table, Path | str | pd.DataFrame):
-            rows = _array(table) if hasattr(table, "shape") else list(table)
-            if not all(isinstance(row, tuple | list | np.ndarray) and len(row) == 2 for row in rows):
-                raise CrossnetError(f"alignments: expected a list of pairs for {key!r}")
-            table = pd.DataFrame([[cell_text(node) for node in row] for row in rows], columns=list(pair))
-        sources.append(AnchorSource(table, pair))
+        refuse_unknown("alignments", pair, names)
+        is_table = isinstance(table, Path | str | pd.DataFrame)
+        sources.append(AnchorSource(table if is_table else _listed_pairs(table, pair), pair))
     return sources
+
+
+def _listed_pairs(given: Any, graphs: tuple[str, str]) -> pd.DataFrame:
+    if hasattr(given, "shape"):
+        given = np.atleast_1d(frames.as_array(given, "alignments"))
+    rows = list(given) if isinstance(given, Iterable) else [given]
+    if not all(isinstance(row, tuple | list | np.ndarray) and len(row) == 2 for row in rows):
+        raise CrossnetError(f"alignments: expected a list of pairs for {graphs!r}")
+    return pd.DataFrame([[cell_text(node) for node in row] for row in rows], columns=list(graphs))

@@ -13,7 +13,7 @@ from crossnet.data.tables.doubt import refuse_doubtful_order, refuse_triples_as_
 from crossnet.data.tables.header import Layout, Options
 from crossnet.data.tables.table import Source, read_table
 from crossnet.data.tables.values import Table
-from crossnet.errors import CrossnetError, unknown
+from crossnet.errors import CrossnetError, refuse_unknown, unknown
 
 LINKS = Layout(("source", "target"), ("weight", "time"))
 MEMBERS = Layout(("group", "member"), ("time",))
@@ -47,8 +47,7 @@ class Reading:
         mapped = {role: heading for role, heading in (columns or {}).items() if heading is not None}
         self.triples = True if triples is None and mapped.keys() & set(TRIPLES.ids) else triples
         roles = TRIPLE_ROLES if self.triples else roles
-        if strange := mapped.keys() - set(roles):
-            raise unknown(f"{prefix}columns", min(strange), roles)
+        refuse_unknown(f"{prefix}columns", mapped, roles)
         if not isinstance(header, bool | None):
             raise CrossnetError(f"{prefix}header: expected true, false or null, not {header!r}")
         if decimal not in (None, "point", "comma"):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from crossnet.data.own import frames
 from crossnet.data.own.objects import graph_source
 from crossnet.data.own.reading import Reading
 from crossnet.data.partite.assemble import PARTS, ROLES, assemble
 from crossnet.data.partite.sides import EDGES, LAYOUTS
 from crossnet.data.partite.study import LINKS, TWO_SIDES, Partite
 from crossnet.data.tables.table import Source
-from crossnet.data.tables.text import cell_text
-from crossnet.errors import CrossnetError, unknown
+from crossnet.errors import CrossnetError, refuse_unknown
 
 
 def make_bipartite(
@@ -44,73 +44,75 @@ def make_bipartite(
     """
     if not isinstance(neighbours, int | np.integer) or neighbours < 1:
         raise CrossnetError(f"neighbours: expected a whole number from 1, got {neighbours!r}")
-    sides = sides if isinstance(sides, Mapping) else dict.fromkeys(sides or ())
-    given = {str(side): tables or {} for side, tables in sides.items()}
-    if given.keys() <= set(TWO_SIDES):
-        given = {side: given.get(side, {}) for side in TWO_SIDES}
+    given = _by_side(sides)
     reading = Reading(columns, header, encoding, decimal, prefix="", roles=(*given, *ROLES))
     parts = dict(links) if isinstance(links, Mapping) else {LINKS: links}
-    if strange := parts.keys() - set(PARTS):
-        raise unknown("links", str(min(strange)), PARTS)
-    tables: dict[str, dict[str, Source]] = {}
-    for side, each in given.items():
-        if not isinstance(each, Mapping):
-            raise CrossnetError(f"sides: expected tables by kind for {side}, such as {{'features': frame}}")
-        tables[side] = {kind: _side_table(kind, table, side, reading) for kind, table in each.items()}
+    refuse_unknown("links", parts, PARTS)
+    tables = {
+        side: {kind: _side_table(kind, table, f"{side} {kind}", reading) for kind, table in each.items()}
+        for side, each in given.items()
+    }
     for part, table in parts.items():
+        if isinstance(table, np.ndarray) and table.ndim == len(given) and _lists_cells(table):
+            raise CrossnetError(
+                f"{part}: an array holds a value for every cell, and this one looks like a list of ids; "
+                f"give a data frame headed {', '.join(given)} or, if these are values, an array of floats"
+            )
         if isinstance(table, np.ndarray) or sparse.issparse(table):
-            if table.ndim != len(given):
-                raise CrossnetError(f"{part}: an array needs one axis for each of {', '.join(given)}")
-            if isinstance(table, np.ndarray) and _lists_cells(table):
-                raise CrossnetError(
-                    f"{part}: an array holds a value for every cell, and this one looks like a list of ids; "
-                    f"give a data frame headed {', '.join(given)} or, if these are values, an array of floats"
-                )
-            parts[part] = _stored_cells(table, [*given, "value"])
+            parts[part] = frames.stored_cells(table, [*given, "value"], part)
             for side, size in zip(given, table.shape, strict=True):
-                tables[side].setdefault("nodes", pd.DataFrame({"node": np.arange(size)}))
+                tables[side].setdefault("nodes", frames.node_list(np.arange(size)))
     return assemble(name, parts, tables, reading, one_set=one_set, neighbours=neighbours, tfidf=tfidf)
 
 
-def _side_table(kind: str, table: Any, side: str, reading: Reading) -> Source:
-    if kind not in LAYOUTS:
-        raise unknown(f"the tables of {side}", str(kind), LAYOUTS)
+def _by_side(sides: Any) -> dict[str, dict[str, Any]]:
+    """Every side in order, with the tables that it was given."""
+    if sides is None:
+        sides = TWO_SIDES
+    if not isinstance(sides, Mapping):
+        if not isinstance(sides, Iterable) or getattr(sides, "ndim", 1) != 1:
+            raise CrossnetError("sides: expected the sides' names, or a mapping from them to their tables")
+        sides = dict.fromkeys(map(str, sides))
+    given = {}
+    for side, tables in sides.items():
+        if not isinstance(tables, Mapping | None):
+            raise CrossnetError(f"sides: expected tables by kind for {side}, such as {{'features': frame}}")
+        refuse_unknown(f"the tables of {side}", tables or (), LAYOUTS)
+        given[str(side)] = {kind: table for kind, table in (tables or {}).items() if table is not None}
+    return {side: given.get(side, {}) for side in TWO_SIDES} if given.keys() <= set(TWO_SIDES) else given
+
+
+def _side_table(kind: str, table: Any, label: str, reading: Reading) -> Source:
     if isinstance(table, Path | str):
         return table
     if kind == "edges":
-        return graph_source(table, f"{side} edges", reading.notes).tables["edges"]
+        return graph_source(table, label, reading.notes).tables["edges"]
+    if kind == "features":
+        table = frames.series_as_frame(table)
+    if isinstance(table, pd.DataFrame):
+        return frames.with_index_as_nodes(table) if _index_holds_ids(table, kind, reading) else table
+    if kind == "nodes":
+        return frames.node_list(frames.as_ids(table, label))
     if sparse.issparse(table):
-        return _stored_cells(
-            table, ["node", "feature", "value"] if kind == "features" else ["source", "target", "weight"]
+        return frames.stored_cells(
+            table, ["node", "feature", "value"] if kind == "features" else EDGES.roles, label
         )
-    if not isinstance(table, pd.DataFrame):
-        if kind == "nodes":
-            return pd.DataFrame({"node": [cell_text(node) for node in table]})
-        return pd.DataFrame(np.asarray(table)).rename_axis("node")
-    headings = [str(heading) for heading in (*table.columns, *table.index.names)]
-    square = (
-        kind == "similarity" and len(table) == table.shape[1] and not reading.options.fits(EDGES, headings)
+    return frames.as_rows(table, label).rename_axis("node")
+
+
+def _index_holds_ids(frame: pd.DataFrame, kind: str, reading: Reading) -> bool:
+    """Where no column does. Plain row numbers are ids only in a square matrix."""
+    headings = frames.headings_of(frame)
+    if reading.options.find("node", headings):
+        return False
+    square = kind == "similarity" and len(frame) == frame.shape[1]
+    return not isinstance(frame.index, pd.RangeIndex) or (
+        square and not reading.options.fits(EDGES, headings)
     )
-    labelled = reading.options.find("node", headings) or (
-        isinstance(table.index, pd.RangeIndex) and not square
-    )
-    return table if labelled else table.rename_axis("node")
 
 
 def _lists_cells(array: np.ndarray) -> bool:
     """Is it text, or whole numbers in the shape of an edge list?"""
-    is_narrow = array.ndim == 2 and min(array.shape) <= 3
-    return array.dtype.kind not in "biuf" or (
-        array.dtype.kind != "f" and is_narrow and array.max(initial=0) > 1
-    )
-
-
-def _stored_cells(table: Any, headings: list[str]) -> pd.DataFrame:
-    if sparse.issparse(table):
-        cells = sparse.coo_array(table, copy=True)
-        cells.sum_duplicates()
-        columns = [*cells.coords, cells.data.astype(float)]
-    else:
-        known = ~np.isnan(values := table.astype(float))
-        columns = [*np.nonzero(known), values[known]]
-    return pd.DataFrame(dict(zip(headings, columns, strict=True)))
+    if array.dtype.kind in "biu":
+        return array.ndim == 2 and min(array.shape) <= 3 and array.max(initial=0) > 1
+    return array.dtype.kind not in "fc"

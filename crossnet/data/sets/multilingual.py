@@ -9,7 +9,7 @@ from crossnet.data.build import make_alignment, note, positions, triples_graph
 from crossnet.data.sets.download import registry
 from crossnet.data.sets.knowledge import dbpedia_title, lines_of, with_names
 from crossnet.data.study import Study
-from crossnet.errors import CrossnetError, unknown
+from crossnet.errors import CrossnetError, refuse_unknown
 
 DBP5L_LANGUAGES = ("el", "en", "es", "fr", "ja")
 EPKG_SIZES = {"de": 17223, "es": 9595, "fr": 17068, "it": 15670, "jp": 2642, "uk": 16544}
@@ -32,8 +32,7 @@ def epkg(languages: Sequence[str] | str = tuple(EPKG_SIZES)) -> Study:
 
 def _chosen(languages: Sequence[str] | str, choices: Sequence[str]) -> list[str]:
     chosen = [languages] if isinstance(languages, str) else list(languages)
-    if strange := set(chosen) - set(choices):
-        raise unknown("dataset.languages", min(strange), choices)
+    refuse_unknown("dataset.languages", chosen, choices)
     if not chosen or len(set(chosen)) < len(chosen):
         raise CrossnetError(f"dataset.languages: expected one or more different languages; got {chosen}")
     return sorted(chosen)
@@ -60,9 +59,8 @@ def _study(
 
     alignments = []
     for left, right in combinations(graphs, 2):
-        forth, back = (
-            f"{name}/seed_alignlinks/{pair}.tsv" for pair in (f"{left}-{right}", f"{right}-{left}")
-        )
+        folder = f"{name}/seed_alignlinks"
+        forth, back = f"{folder}/{left}-{right}.tsv", f"{folder}/{right}-{left}.tsv"
         rows = _numbers(forth) if forth in registry() else _numbers(back)[:, ::-1]
         pairs = np.column_stack([node_of[left][rows[:, 0]], node_of[right][rows[:, 1]]])
         alignments.append(alignment := make_alignment(left, right, pairs))

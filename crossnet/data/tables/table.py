@@ -21,7 +21,7 @@ from crossnet.data.tables.doubt import refuse_doubtful_rows
 from crossnet.data.tables.header import Layout, Options, assign_roles, find_start, missing_column, pick_sheet
 from crossnet.data.tables.text import COMMENT, Text, cell_text, load_texts
 from crossnet.data.tables.values import Table, as_text, matches
-from crossnet.errors import CrossnetError, unknown
+from crossnet.errors import CrossnetError, refuse_unknown
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 Source: TypeAlias = "Path | str | pd.DataFrame"
 PAIRS = Layout(("source", "target"))
 TRIPLES = Layout(("head", "relation", "tail"), counted=True)
-NAMES = Layout(("node",), is_list=True)
 UNREADABLE = (OSError, EOFError, KeyError, SyntaxError, zlib.error, csv.Error, BadZipFile, pa.ArrowException)
 
 
@@ -103,7 +102,7 @@ def read_queries(
 def read_names(source: Path | str, header: bool | None = None) -> list[str]:
     """Read a list of nodes, one to a line, under the heading `node` or under none."""
     # A stray heading is harmless here: it is reported as an unknown node.
-    layout = replace(NAMES, ids=("name of a node",)) if header is False else NAMES
+    layout = Layout(("name of a node" if header is False else "node",), is_list=True)
     table = read_table(source, [layout], Options(header=header, prefix=""), [], trust_first_row=True)
     if not table.headed and table.rest:
         raise CrossnetError(f"{table.where(0)}: expected one column, or a column headed 'node'")
@@ -144,8 +143,7 @@ def read_table(
 
 def _options(layout: Layout, columns: Mapping[str, str | int] | None, header: bool | None) -> Options:
     mapped = {role: heading for role, heading in (columns or {}).items() if heading is not None}
-    if strange := mapped.keys() - layout.roles:
-        raise unknown("columns", min(strange), layout.roles)
+    refuse_unknown("columns", mapped, layout.roles)
     return Options(mapped, header, prefix="")
 
 
@@ -201,16 +199,16 @@ def _from_text(text: Text, layouts: Sequence[Layout], options: Options, notes: l
         notes.append(f"{text.label}: {text.remark}")
     note(notes, text.label, "title rows skipped", start.titles)
     columns, rows = text.columns(start.separator, start.skip, start.width)
-
     columns, rows = _data_rows(columns, rows, start.headings, text.label, notes)
-
-    headings = start.headings or [""] * start.width
-    used = [i for i, column in enumerate(columns) if headings[i] or not _is_empty(column)]
-    named = [headings[i] for i in used] if start.headings else None
-    used = used if start.headings else list(range(min(used, default=0), max(used, default=0) + 1))
-    if not start.headings and not len(rows):
+    if start.headings:
+        used = [i for i, column in enumerate(columns) if start.headings[i] or not _is_empty(column)]
+        headings = [start.headings[i] for i in used]
+    elif len(rows):  # position gives the roles, so only the empty columns at either end can go
+        filled = [i for i, column in enumerate(columns) if not _is_empty(column)] or [0]
+        used, headings = list(range(filled[0], filled[-1] + 1)), None
+    else:
         raise CrossnetError(f"{text.label}: the table is empty")
-    table = _with_roles(text.label, named, [columns[i] for i in used], rows, layouts, options)
+    table = _with_roles(text.label, headings, [columns[i] for i in used], rows, layouts, options)
     return replace(table, separator=start.separator)
 
 
