@@ -121,6 +121,10 @@ def triples_graph(
     return Graph(name, nodes, main, True, "train" in parts, valid, test, relations=relations)
 
 
+def numbers_as_ids(numbers: np.ndarray) -> np.ndarray:
+    return numbers.astype(str).astype(object)
+
+
 def positions(ids: np.ndarray, among: np.ndarray) -> np.ndarray:
     """Where each of `ids` stands in `among`; -1 for one that is not there."""
     place = {value: position for position, value in enumerate(among)}
@@ -191,8 +195,9 @@ def make_alignment(
     def tidy(rows: np.ndarray) -> np.ndarray:
         return _pairs_of(np.unique(pair_keys(np.asarray(rows, dtype=np.int64).reshape(-1, 2))))
 
-    has_non_anchors = non_anchors is not None and len(non_anchors) > 0
-    return Alignment(left, right, tidy(pairs), tidy(np.asarray(non_anchors)) if has_non_anchors else None)
+    if non_anchors is None or not len(non_anchors):
+        return Alignment(left, right, tidy(pairs))
+    return Alignment(left, right, tidy(pairs), tidy(non_anchors))
 
 
 def align_by_names(a: Graph, b: Graph, notes: list[str]) -> Alignment:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from crossnet.data.sets import public
+from crossnet.data.sets.download import PublicFile
 from crossnet.data.study import pair_keys
 from crossnet.errors import CrossnetError
 
@@ -66,6 +67,6 @@ def test_arxiv_layers_keep_their_order_and_weights(real_data):
 
 @pytest.mark.parametrize("layers", [0, [3, 14], [3, 3], [], "cs.SI", None, True, [3.5], [[3]]])
 def test_bad_layers_are_refused_before_any_download(layers, monkeypatch):
-    monkeypatch.delattr(public.PublicFile, "fetch")
+    monkeypatch.delattr(PublicFile, "fetch")
     with pytest.raises(CrossnetError, match=r"^dataset\.layers: .* 1 to 13"):
         public.arxiv(layers)

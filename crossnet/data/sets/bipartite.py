@@ -9,10 +9,10 @@ import pooch
 from scipy.sparse import csr_array
 
 from crossnet.bounds import Count
-from crossnet.data.build import positions
+from crossnet.data.build import numbers_as_ids, positions
 from crossnet.data.partite.similarity import from_features, from_table
-from crossnet.data.partite.study import Cells, Partite, Side, make_partite
-from crossnet.data.sets.download import data_folder, registry
+from crossnet.data.partite.study import LINKS, Cells, Partite, Side, make_partite
+from crossnet.data.sets.download import data_folder, fetch
 from crossnet.errors import CrossnetError
 
 NEIGHBOURS = 20
@@ -30,46 +30,44 @@ def courses(
 ) -> Partite:
     """Each course's prerequisites, and its words; or CMU with the authors' graph, labels and split."""
     if school in ("cmu_split", "cmu_cells"):
-        graph, train, test = (
-            np.loadtxt(registry()[f"courses/TOP/data/cmu/{name}.txt"].fetch(), np.int64) - [1, 1, 0]
-            for name in ("graph", "link.train", "link.test")
-        )
-        shape = (graph[:, :2].max() + 1,) * 2
-        similarity = csr_array((graph[:, 2].astype(float), tuple(graph[:, :2].T)), shape)
-        side = Side("course", _numbers(shape[0]), similarity=similarity.maximum(similarity.T))
-        parts = {
-            part: Cells.of(shape, rows[:, :2], rows[:, 2])
-            for part, rows in (("train", train), ("test", test))
-        }
+        side, parts = _labelled_courses()
         if school == "cmu_cells":
-            parts = {"links": Cells.union(list(parts.values()))}
+            parts = {LINKS: Cells.union(list(parts.values()))}
     else:
-        stem = f"courses/CGL/data/{'prc' if school == 'princeton' else school}"
-        lines = registry()[f"{stem}.lsvm"].fetch().read_text("ascii").splitlines()
-        counts = np.array(
-            [(row, *word.split(":")) for row, line in enumerate(lines) for word in line.split()[1:]], float
-        )
-        words = csr_array(
-            (counts[:, 2], tuple(counts[:, :2].T.astype(int))), (len(lines), int(counts[:, 1].max()) + 1)
-        )
-        side = Side("course", _numbers(len(lines)), similarity=from_features(words, neighbours))
-        links = np.loadtxt(registry()[f"{stem}.link"].fetch(), np.int64)[:, ::-1] - 1
-        parts = {"links": Cells.of((side.size,) * 2, links)}
+        side, parts = _described_courses("prc" if school == "princeton" else school, neighbours)
     return make_partite(f"courses ({school})", [side, replace(side, name="prerequisite")], parts, True, [])
+
+
+def _labelled_courses() -> tuple[Side, dict[str, Cells]]:
+    def rows(name: str) -> tuple[np.ndarray, np.ndarray]:
+        table = np.loadtxt(fetch(f"courses/TOP/data/cmu/{name}.txt"), np.int64)
+        return table[:, :2] - 1, table[:, 2].astype(float)
+
+    pairs, weights = rows("graph")
+    shape = (pairs.max() + 1,) * 2
+    similarity = csr_array((weights, tuple(pairs.T)), shape)
+    side = Side("course", _ids_from_one(shape[0]), similarity=similarity.maximum(similarity.T))
+    return side, {part: Cells.of(shape, *rows(f"link.{part}")) for part in ("train", "test")}
+
+
+def _described_courses(stem: str, neighbours: int) -> tuple[Side, dict[str, Cells]]:
+    lines = fetch(f"courses/CGL/data/{stem}.lsvm").read_text("ascii").splitlines()
+    entries = [(row, *entry.split(":")) for row, line in enumerate(lines) for entry in line.split()[1:]]
+    course, word, count = np.array(entries, float).T
+    words = csr_array((count, (course.astype(int), word.astype(int))), (len(lines), int(word.max()) + 1))
+    side = Side("course", _ids_from_one(len(lines)), similarity=from_features(words, neighbours))
+    links = np.loadtxt(fetch(f"courses/CGL/data/{stem}.link"), np.int64)[:, ::-1] - 1
+    return side, {LINKS: Cells.of((side.size,) * 2, links)}
 
 
 def cora(neighbours: Count = NEIGHBOURS) -> Partite:
     """The papers that each paper cites, and the words of each."""
-    papers = pd.read_csv(registry()["cora/cora.content"].fetch(), sep="\t", header=None, index_col=0)
-    words = csr_array(papers.iloc[:, :-1].to_numpy(float))
-    side = Side(
-        "citing", papers.index.to_numpy(str).astype(object), similarity=from_features(words, neighbours)
-    )
-    links = positions(
-        np.loadtxt(registry()["cora/cora.cites"].fetch(), np.int64)[:, ::-1], papers.index.to_numpy()
-    )
-    cells = Cells.of((side.size,) * 2, links)
-    return make_partite("cora", [side, replace(side, name="cited")], {"links": cells}, True, [])
+    papers = pd.read_csv(fetch("cora/cora.content"), sep="\t", header=None, index_col=0)
+    ids, words = papers.index.to_numpy(), csr_array(papers.iloc[:, :-1].to_numpy(float))
+    side = Side("citing", numbers_as_ids(ids), similarity=from_features(words, neighbours))
+    citations = np.loadtxt(fetch("cora/cora.cites"), np.int64)[:, ::-1]
+    cells = Cells.of((side.size,) * 2, positions(citations, ids))
+    return make_partite("cora", [side, replace(side, name="cited")], {LINKS: cells}, True, [])
 
 
 def movielens(neighbours: Count = NEIGHBOURS) -> Partite:
@@ -86,25 +84,20 @@ def movielens(neighbours: Count = NEIGHBOURS) -> Partite:
     )
     people = pd.get_dummies(users[[1, 2, 3]]).to_numpy(float)
     kinds = np.column_stack([films[2].str[-4:].astype(float), films.iloc[:, 5:]])
+    similar_users, similar_films = (from_features(each, neighbours, tfidf=False) for each in (people, kinds))
     sides = [
-        Side("user", _numbers(len(users)), similarity=from_features(people, neighbours, tfidf=False)),
-        Side(
-            "film",
-            _numbers(len(films)),
-            films[1].to_numpy(object),
-            None,
-            from_features(kinds, neighbours, False),
-        ),
+        Side("user", _ids_from_one(len(users)), similarity=similar_users),
+        Side("film", _ids_from_one(len(films)), films[1].to_numpy(object), similarity=similar_films),
     ]
     ratings = np.loadtxt(folder / "u.data", np.int64)
     cells = Cells.of([side.size for side in sides], ratings[:, :2] - 1, ratings[:, 2])
-    return make_partite("movielens", sides, {"links": cells}, False, [])
+    return make_partite("movielens", sides, {LINKS: cells}, False, [])
 
 
 def yamanishi(targets: Literal["gpcr", "nr"] = "gpcr") -> Partite:
     """Which drugs act on which receptors, with the similarity of their structures and sequences."""
     interactions, *tables = (
-        pd.read_csv(registry()[f"yamanishi/{targets}_{name}.txt"].fetch(), sep="\t", index_col=0)
+        pd.read_csv(fetch(f"yamanishi/{targets}_{name}.txt"), sep="\t", index_col=0)
         for name in ("admat_dgc", "simmat_dc", "simmat_dg")
     )
     sides = [
@@ -113,8 +106,8 @@ def yamanishi(targets: Literal["gpcr", "nr"] = "gpcr") -> Partite:
     ]
     values = interactions.T.to_numpy(float)
     cells = Cells(values.shape, np.arange(values.size), values.ravel())
-    return make_partite(f"yamanishi ({targets})", sides, {"links": cells}, False, [])
+    return make_partite(f"yamanishi ({targets})", sides, {LINKS: cells}, False, [])
 
 
-def _numbers(count: int) -> np.ndarray:
-    return np.arange(1, count + 1).astype(str).astype(object)
+def _ids_from_one(count: int) -> np.ndarray:
+    return numbers_as_ids(np.arange(1, count + 1))

@@ -19,6 +19,7 @@ Parsed = tuple[pd.DataFrame, list[str]]
 
 # What zipfile and json raise on flipped or missing bytes; the archive's checksums cover the table too.
 DAMAGE = (zipfile.BadZipFile, OSError, EOFError, KeyError, ValueError, RuntimeError)
+CHANGES_SHOWN = 4
 
 
 def cache_folder() -> Path:
@@ -72,7 +73,7 @@ def _newest(label: str) -> Path | None:
     return max(cache_folder().glob(f"{label}-*.zip"), key=lambda path: path.stat().st_mtime_ns, default=None)
 
 
-def _changes(old: dict[str, dict[str, str]], new: dict[str, dict[str, str]], shown: int = 4) -> str:
+def _changes(old: dict[str, dict[str, str]], new: dict[str, dict[str, str]]) -> str:
     changes = [
         f"{name} changed from {old['settings'].get(name)} to {value}"
         for name, value in new["settings"].items()
@@ -84,5 +85,5 @@ def _changes(old: dict[str, dict[str, str]], new: dict[str, dict[str, str]], sho
         for name in sorted(before.keys() | after.keys())
         if before.get(name) != after.get(name)
     ]
-    rest = f" (and {len(changes) - shown:,} more changes)" if len(changes) > shown else ""
-    return ", ".join(changes[:shown]) + rest
+    hidden = len(changes[CHANGES_SHOWN:])
+    return ", ".join(changes[:CHANGES_SHOWN]) + (f" (and {hidden:,} more changes)" if hidden else "")

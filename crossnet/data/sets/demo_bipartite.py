@@ -20,9 +20,8 @@ def demo_bipartite(readers: Annotated[int, Ge(40)] = 400, seed: Seed = 0) -> Par
     def draws(count: int, each: int, among: int, stray: float) -> np.ndarray:
         """(count · each, 2) items and their draws. An item's topic is its number modulo `topics`."""
         items = np.arange(count).repeat(each)
-        topic = np.where(
-            random.random(len(items)) < stray, random.integers(topics, size=len(items)), items % topics
-        )
+        strays = random.random(len(items)) < stray
+        topic = np.where(strays, random.integers(topics, size=len(items)), items % topics)
         return np.column_stack([items, topic + topics * random.integers(among // topics, size=len(items))])
 
     def counts(pairs: np.ndarray, shape: tuple[int, int]) -> csr_array:

@@ -39,9 +39,7 @@ def demo_triples(people: Count = 600, anchors: Share = 0.6, seed: Seed = 0) -> S
         absent = set(persons[random.random(people) > SHARE_OF_PEOPLE])
         facts = [fact for fact in world[random.random(len(world)) < share] if absent.isdisjoint(fact)]
         if name == "ja":
-            facts = [
-                (head, JAPANESE[relation], tail) for head, relation, tail in facts if relation in JAPANESE
-            ]
+            facts = [(head, JAPANESE[how], tail) for head, how, tail in facts if how in JAPANESE]
         graphs[name] = triples_graph(name, {"edges": np.array(facts, object)}, [])
 
     alignments = []
@@ -61,12 +59,8 @@ def _facts(persons: np.ndarray) -> list[tuple[str, str, str]]:
         team, city, country = f"team_{number}", f"city_{place}", f"country_{place // CITIES_PER_COUNTRY}"
         facts |= {(team, "based_in", city), (city, "city_of", country)}
         facts |= {(one, "works_with", other) for one, other in permutations(members, 2)}
-        for person in members:
-            facts |= {
-                (person, "member_of", team),
-                (person, "lives_in", city),
-                (person, "citizen_of", country),
-            }
+        for relation, tail in (("member_of", team), ("lives_in", city), ("citizen_of", country)):
+            facts |= {(person, relation, tail) for person in members}
         for junior in members[1:]:
             facts |= {(members[0], "mentors", junior), (junior, "mentored_by", members[0])}
     return sorted(facts)

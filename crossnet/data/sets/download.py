@@ -60,7 +60,11 @@ class PublicFile:
 
 @cache
 def registry() -> dict[str, PublicFile]:
-    """The files listed in registry.txt, by name. Sets of dozens of files keep their hashes there."""
+    """The files listed in registry.txt, by name."""
     listed = pooch.Pooch("", "")
     listed.load_registry(Path(__file__).with_name("registry.txt"))
     return {name: PublicFile(name, listed.get_url(name), sha256) for name, sha256 in listed.registry.items()}
+
+
+def fetch(name: str) -> Path:
+    return registry()[name].fetch()

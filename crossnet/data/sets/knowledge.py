@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from crossnet.data.build import align_by_names, make_alignment, note, positions, triples_graph
-from crossnet.data.sets.download import registry
+from crossnet.data.sets.download import fetch
 from crossnet.data.study import Graph, Study
 
 PARTS = ("train", "valid", "test")
@@ -25,7 +25,7 @@ def fb15k237() -> Study:
 
 def wn18() -> Study:
     """WordNet's senses and 18 relations, most of which are another's inverse."""
-    with zipfile.ZipFile(registry()["wn18/wn18.zip"].fetch()) as archive:
+    with zipfile.ZipFile(fetch("wn18/wn18.zip")) as archive:
         parts = {part: _cells(archive.read(f"wn18/{part}.txt").decode().splitlines()) for part in PARTS}
     return _wordnet("wn18", parts)
 
@@ -60,7 +60,7 @@ def wn18_dbpedia50() -> Study:
 
 
 def lines_of(file: str) -> list[str]:
-    return registry()[file].fetch().read_text("utf-8").splitlines()
+    return fetch(file).read_text("utf-8").splitlines()
 
 
 def with_names(graph: Graph, name_of: Callable[[str], str]) -> Graph:
@@ -95,7 +95,7 @@ def _db15k(notes: list[str]) -> Graph:
 
 
 def _tar_parts(file: str) -> dict[str, np.ndarray]:
-    with tarfile.open(registry()[file].fetch()) as archive:
+    with tarfile.open(fetch(file)) as archive:
         texts = {member.name: text.read() for member in archive if (text := archive.extractfile(member))}
     return {part: _cells(texts[f"{part}.txt"].decode().splitlines()) for part in PARTS}
 

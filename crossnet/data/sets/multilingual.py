@@ -5,8 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from crossnet.data.build import make_alignment, note, positions, triples_graph
-from crossnet.data.sets.download import registry
+from crossnet.data.build import make_alignment, note, numbers_as_ids, positions, triples_graph
+from crossnet.data.sets.download import fetch, registry
 from crossnet.data.sets.knowledge import dbpedia_title, lines_of, with_names
 from crossnet.data.study import Study
 from crossnet.errors import CrossnetError, refuse_unknown
@@ -26,7 +26,7 @@ def dbp5l(languages: Sequence[str] | str = DBP5L_LANGUAGES) -> Study:
 def epkg(languages: Sequence[str] | str = tuple(EPKG_SIZES)) -> Study:
     """Products in six markets. The release names no entities, so ids are its numbers."""
     chosen = _chosen(languages, list(EPKG_SIZES))
-    entities = {language: np.arange(EPKG_SIZES[language]).astype(str).astype(object) for language in chosen}
+    entities = {language: numbers_as_ids(np.arange(EPKG_SIZES[language])) for language in chosen}
     return _study("epkg", entities, [line.split("\t")[1] for line in lines_of("epkg/relations.txt")])
 
 
@@ -69,4 +69,4 @@ def _study(
 
 
 def _numbers(file: str) -> np.ndarray:
-    return np.loadtxt(registry()[file].fetch()).astype(np.int64)  # anchors are written as 3931.0
+    return np.loadtxt(fetch(file)).astype(np.int64)  # anchors are written as 3931.0
