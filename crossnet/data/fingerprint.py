@@ -5,8 +5,8 @@ import json
 
 import numpy as np
 
-from crossnet.data.partite.study import Partite
-from crossnet.data.study import Study
+from crossnet.data.partite.study import Partite, Side
+from crossnet.data.study import Graph, Study
 
 
 def fingerprint(study: Study | Partite) -> dict[str, str]:
@@ -15,8 +15,7 @@ def fingerprint(study: Study | Partite) -> dict[str, str]:
         return _of_cells(study)
     hashes = {}
     for name, graph in study.graphs.items():
-        names = None if graph.names is None else graph.names.tolist()
-        hashes[f"{name}: nodes"] = _hash(json.dumps([graph.nodes.tolist(), names]))
+        hashes[f"{name}: nodes"] = _hash_nodes(graph)
         for part, links in (("links", graph.links), ("valid links", graph.valid), ("test links", graph.test)):
             if links is not None:
                 kind = f"{graph.directed} {graph.own_split}"
@@ -33,8 +32,7 @@ def fingerprint(study: Study | Partite) -> dict[str, str]:
 def _of_cells(data: Partite) -> dict[str, str]:
     hashes = {}
     for side in data.sides:
-        names = None if side.names is None else side.names.tolist()
-        hashes[f"{side.name}: nodes"] = _hash(json.dumps([side.nodes.tolist(), names]))
+        hashes[f"{side.name}: nodes"] = _hash_nodes(side)
         for part, graph in (("edges", side.edges), ("similarity", side.similarity)):
             if graph is not None:
                 rows = graph.sorted_indices()
@@ -43,6 +41,10 @@ def _of_cells(data: Partite) -> dict[str, str]:
         if cells is not None:
             hashes[part] = _hash(f"{data.one_set} {data.own_split}", cells.keys, cells.value)
     return hashes
+
+
+def _hash_nodes(owner: Graph | Side) -> str:
+    return _hash(json.dumps([owner.nodes.tolist(), None if owner.names is None else owner.names.tolist()]))
 
 
 def _hash(text: str, *arrays: np.ndarray | None) -> str:

@@ -51,21 +51,18 @@ def inspect_study(study: Study, settings: SplitSettings) -> Inspection:
         notes, theory = split.notes, analyse(split)
         for row, each in zip(graphs, split.graphs.values(), strict=True):
             row["train"] = len(each.train)
-            row |= {part: len(each.held_out[part].links) if part in each.held_out else 0 for part in PARTS}
+            row |= {part: each.count(part) for part in PARTS}
     alignments = [_describe_anchors(study, alignment) for alignment in study.alignments]
-    return Inspection(
-        study.name, pd.DataFrame(graphs), pd.DataFrame(alignments), [*study.notes, *notes], theory
-    )
+    notes = [*study.notes, *notes]
+    return Inspection(study.name, pd.DataFrame(graphs), pd.DataFrame(alignments), notes, theory)
 
 
 def _describe(graph: Graph) -> dict[str, Any]:
     links = graph.known_links()
     degrees = np.bincount(links.pairs.ravel(), minlength=graph.size)
     traits = {"weighted": links.weight, "timed": graph.links.time}
-    kind = [
-        "directed" if graph.directed else "undirected",
-        *(name for name, it in traits.items() if it is not None),
-    ]
+    kind = ["directed" if graph.directed else "undirected"]
+    kind += [trait for trait, column in traits.items() if column is not None]
     arrow = " -> " if graph.directed else " -- "
     if graph.relations is not None and links.relation is not None:
         arrow = f" -[{graph.relations[links.relation[0]]}]-> "

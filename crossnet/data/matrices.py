@@ -19,9 +19,8 @@ def both_ways(pairs: np.ndarray, size: int) -> csr_array:
 
 def link_matrix(graph: Graph, pairs: np.ndarray) -> csr_array:
     """(n, n) with a 1 for each way in which the (m, 2) `pairs` of `graph` can be walked."""
-    return indicator(
-        pairs if graph.directed else np.concatenate([pairs, pairs[:, ::-1]]), graph.size, graph.size
-    )
+    ways = pairs if graph.directed else np.concatenate([pairs, pairs[:, ::-1]])
+    return indicator(ways, graph.size, graph.size)
 
 
 def never_suggested(graph: Graph, known: np.ndarray) -> csr_array:

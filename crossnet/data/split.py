@@ -64,6 +64,9 @@ class GraphSplit:
     held_out: dict[str, HeldOut]
     whole_train: Links | None = None
 
+    def count(self, part: str) -> int:
+        return len(self.held_out[part].links) if part in self.held_out else 0
+
     def known(self, part: str) -> Links:
         """The links that are no rivals when `part` is ranked. Validation never learns of test links."""
         links = self.graph.links
@@ -133,18 +136,21 @@ def split_study(study: Study, settings: SplitSettings) -> Split:
     if len(problems) == len(graphs):
         raise next(iter(problems.values()))
     notes += [f"{name}: too small or too dense to hold links out, so trained whole" for name in problems]
-    for name, each in graphs.items() if dates else ():
-        sizes = ", ".join(
-            f"{len(each.held_out[part].links) if part in each.held_out else 0:,} {part}" for part in PARTS
-        )
-        notes.append(f"{name}: {len(each.train):,} training links, {sizes}")
+    if dates:  # dates, unlike shares, do not say how large the parts are
+        for name, each in graphs.items():
+            sizes = ", ".join(f"{each.count(part):,} {part}" for part in PARTS)
+            notes.append(f"{name}: {len(each.train):,} training links, {sizes}")
+    return Split(graphs, _kept_anchors(study, settings), notes)
+
+
+def _kept_anchors(study: Study, settings: SplitSettings) -> list[Alignment]:
     alignments = []
     for alignment in study.alignments:
         kept = _some(len(alignment.pairs), settings.keep_anchors, settings.random(alignment.name, "anchors"))
         if len(kept):
             withheld = np.delete(alignment.pairs, kept, axis=0)
             alignments.append(replace(alignment, pairs=alignment.pairs[kept], withheld=withheld))
-    return Split(graphs, alignments, notes)
+    return alignments
 
 
 def draw_negatives(graph: Graph, taken: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
@@ -173,20 +179,20 @@ def _split_graph(graph: Graph, settings: SplitSettings, dates: Dates | None, not
     if graph.own_split:
         train, test = _thinned(graph.name, graph.links, settings), Links.union([graph.test or known[:0]])
         if graph.valid is None:
-            whole_train, (train, valid) = Links.union([train]), _borrow(replace(graph, links=train), settings)
+            whole_train = Links.union([train])
+            train, valid = _borrow(replace(graph, links=train), settings)
         else:
             train, valid = Links.union([train]), Links.union([graph.valid])
     else:
         if dates is not None and graph.links.time is not None:
             train, valid, test = cut_by_time(graph, dates)
         else:
-            (train, valid, test), sealed = (
-                _cut_at_random(graph, settings.valid, settings.test, settings),
-                False,
-            )
+            train, valid, test = _cut_at_random(graph, settings.valid, settings.test, settings)
+            sealed = False
         train = _thinned(graph.name, train, settings)
 
-    held_out, taken = {}, known.pairs[~np.isin(known.keys, test.keys)] if sealed else known.pairs
+    held_out = {}
+    taken = known.pairs[~np.isin(known.keys, test.keys)] if sealed else known.pairs
     for part, links in zip(PARTS, (valid, test), strict=True):
         negatives = draw_negatives(graph, taken, len(links), settings.random(graph.name, part))
         taken = np.concatenate([known.pairs, negatives])

@@ -25,9 +25,8 @@ class Dates:
     @staticmethod
     def for_shares(graphs: list[Links], valid: float, test: float) -> Dates | None:
         """The dates that come nearest to holding out these shares, or None if there are too few."""
-        times, counts = np.unique(
-            np.concatenate([_first_seen(links) for links in graphs]), return_counts=True
-        )
+        first_seen = np.concatenate([_first_seen(links) for links in graphs])
+        times, counts = np.unique(first_seen, return_counts=True)
         later = counts[::-1].cumsum()[::-1] / counts.sum()
         # Training keeps the first date, and validation needs one of its own before the test.
         first_test = 2 if valid else 1
@@ -123,10 +122,8 @@ def _first_seen(links: Links) -> np.ndarray:
 def _given(graphs: list[Links], settings: SplitSettings) -> Dates:
     """The user's dates; one that is left out is chosen by its share."""
     kind = _first_seen(graphs[0][:1]).dtype
-    valid, test = (
-        _parse(key, value, kind)
-        for key, value in (("split.valid_from", settings.valid_from), ("split.test_from", settings.test_from))
-    )
+    valid = _parse("split.valid_from", settings.valid_from, kind)
+    test = _parse("split.test_from", settings.test_from, kind)
     if valid is None and settings.valid:
         earlier = [links[links.time < test] for links in graphs]
         chosen = Dates.for_shares(earlier, settings.valid / (1 - settings.test), 0)

@@ -74,13 +74,10 @@ def _read(source: AnchorSource, graphs: Mapping[str, Graph], reading: Reading) -
         for pair in pairs
     ]
     # A graph may be called `source`, so only the label's mapping applies here.
-    options = replace(
-        reading.options,
-        columns={role: heading for role, heading in reading.options.columns.items() if role == "label"},
-    )
+    columns = {role: heading for role, heading in reading.options.columns.items() if role == "label"}
     known = pa.array(np.concatenate([graphs[name].nodes for name in source.graphs or graphs]), pa.string())
     label = "--".join(source.graphs or ["alignments"])
-    return reading.table(source.source, layouts, label, known, options)
+    return reading.table(source.source, layouts, label, known, replace(reading.options, columns=columns))
 
 
 def _labelled_pairs(table: Table, graphs: Sequence[Graph], notes: list[str]) -> np.ndarray:

@@ -183,9 +183,8 @@ def _links(rows: _Rows, nodes: pa.Array, directed: bool, notes: list[str]) -> Li
     if table.layout is MEMBERS:
         if directed:
             raise CrossnetError(f"{table.label}: co-memberships have no direction; change {prefix}directed")
-        links = co_membership(
-            table.ids("group").codes[:, 0], indices[:, 0], time, where=table.label, notes=notes
-        )
+        groups = table.ids("group").codes[:, 0]
+        links = co_membership(groups, indices[:, 0], time, where=table.label, notes=notes)
     else:
         weight = table.numbers(roles["weight"]) if "weight" in roles else None
         by_default = not table.headed and time is None and "weight" not in table.options.columns

@@ -12,6 +12,8 @@ from crossnet.data.build import note, scale_features
 from crossnet.data.tables.values import Ids, Table, as_text, matches
 from crossnet.errors import CrossnetError
 
+TOTAL = r"(?i)^(grand )?(totals?|sum):?$"
+
 
 def sorted_union(parts: Sequence[pa.Array]) -> pa.Array:
     """Sorted, so that a node's index depends on the set of ids and not on the order of any file."""
@@ -42,10 +44,7 @@ def check_node_table(table: Table, ids: Ids, linked: pa.Array) -> None:
         raise CrossnetError(
             f"{table.label}: none of its nodes has a link; links use ids such as '{linked[0]}'"
         )
-    if (
-        not is_linked[-1]
-        and matches(table.text(table.layout.ids[0])[-1:], r"(?i)^(grand )?(totals?|sum):?$")[0]
-    ):
+    if not is_linked[-1] and matches(table.text(table.layout.ids[0])[-1:], TOTAL)[0]:
         raise CrossnetError(f"{table.where(-1)}: looks like a row of totals; delete it, or move it up")
 
 

@@ -22,6 +22,7 @@ PARTS = (LINKS, "train", "valid", "test")
 ROLES = ("value", "source", "target", "weight", "node", "name")
 RESERVED = {LINKS, "value", "score", "rank", "note"}
 NO_LABELS = {"", "id", "index", "time", "timestamp", "date", "year"}
+NUMERIC = r"^\s*[-+]?[\d.,]+\s*$"
 
 
 def assemble(
@@ -36,55 +37,51 @@ def assemble(
     in_order: bool = True,
 ) -> Partite:
     """Args: in_order, whether `sides` is in order already; or else they follow the links' columns."""
-    names, prefix = list(sides), reading.options.prefix
-    _check(name, links, names, one_set, prefix)
+    names = list(sides)
+    _check(name, links, names, one_set, reading.options.prefix)
     layout = Layout(tuple(names), ("value",))
     tables = {part: reading.table(links[part], [layout], part) for part in PARTS if part in links}
-    main = next(iter(tables.values()))
-    names = names if in_order else sorted(names, key=main.roles.__getitem__)
-    ids = {side: [table.ids(side) for table in tables.values()] for side in names}
-    linked = {side: node_tables.sorted_union([each.distinct for each in ids[side]]) for side in names}
+    main, *held_out = tables
+    names = names if in_order else sorted(names, key=tables[main].roles.__getitem__)
+    ids = {side: {part: table.ids(side) for part, table in tables.items()} for side in names}
+    linked = {side: node_tables.sorted_union([it.distinct for it in ids[side].values()]) for side in names}
     if one_set:
         linked = dict.fromkeys(names, node_tables.sorted_union(list(linked.values())))
     described = [SideTables(side, sides[side], linked[side], reading) for side in names]
-    same = len(names) == 2 and described[0].same_as(described[1])
-    if one_set is None and same:
-        reading.notes.append(f"{' and '.join(names)} have the same tables, so they are one set of vertices")
-    elif one_set and not described[0].agrees_with(described[1]):
-        raise CrossnetError(
-            f"{prefix}one_set=true, but {' and '.join(names)} have different tables; keep one side's"
-        )
-
-    def listed(each: SideTables) -> list[pa.Array]:
-        return [found.distinct for found in each.ids.values()]
-
-    one_set = same if one_set is None else one_set
+    one_set = _is_one_set(described, one_set, reading)
     if one_set:
         described[0].take(described[1])
-        nodes = [node_tables.sorted_union([*linked.values(), *listed(described[0])])] * 2
-        side = described[0].side(nodes[0], neighbours, tfidf)
-        built = [replace(side, name=each) for each in names]
+        nodes = [node_tables.sorted_union([*linked.values(), *described[0].listed()])] * 2
+        shared = described[0].side(nodes[0], neighbours, tfidf)
+        built = [replace(shared, name=side) for side in names]
     else:
-        nodes = [node_tables.sorted_union([linked[each.name], *listed(each)]) for each in described]
-        built = [
-            each.side(vertices, neighbours, tfidf) for each, vertices in zip(described, nodes, strict=True)
-        ]
+        nodes = [node_tables.sorted_union([linked[each.name], *each.listed()]) for each in described]
+        built = [each.side(own, neighbours, tfidf) for each, own in zip(described, nodes, strict=True)]
     for each, vertices in zip(described, nodes, strict=True):
-        first, *held = ids[each.name]
-        for table, found in zip(list(tables.values())[1:], held, strict=True):
-            node_tables.refuse_near_matches(table, found, pa.concat_arrays([first.distinct, *listed(each)]))
+        known = pa.concat_arrays([ids[each.name][main].distinct, *each.listed()])
+        for part in held_out:
+            node_tables.refuse_near_matches(tables[part], ids[each.name][part], known)
         node_tables.note_lookalikes(vertices, each.name, reading.notes)
     reading.refuse_unused_columns()
 
+    shape = tuple(map(len, nodes))
     parts: dict[str, Cells] = {}
-    for place, (part, table) in enumerate(tables.items()):
-        index = np.hstack(
-            [ids[side][place].positions_in(each) for side, each in zip(names, nodes, strict=True)]
-        )
-        parts[part] = read_cells(
-            table, index, tuple(map(len, nodes)), next(iter(parts.values()), None), reading.notes
-        )
+    for part, table in tables.items():
+        index = np.hstack([ids[side][part].positions_in(own) for side, own in zip(names, nodes, strict=True)])
+        parts[part] = read_cells(table, index, shape, parts.get(main), reading.notes)
     return make_partite(name, built, parts, one_set, reading.notes)
+
+
+def _is_one_set(sides: Sequence[SideTables], setting: bool | None, reading: Reading) -> bool:
+    both = " and ".join(side.name for side in sides)
+    if setting is None and len(sides) == 2 and sides[0].same_as(sides[1]):
+        reading.notes.append(f"{both} have the same tables, so they are one set of vertices")
+        return True
+    if setting and not sides[0].agrees_with(sides[1]):
+        raise CrossnetError(
+            f"{reading.options.prefix}one_set=true, but {both} have different tables; keep one side's"
+        )
+    return bool(setting)
 
 
 def _check(
@@ -109,12 +106,11 @@ def _values(table: Table) -> np.ndarray | None:
     """The labels, if there are any. A column of numbers is never passed over in silence."""
     if "value" in table.roles:
         return table.numbers(table.roles["value"])
-    for position in table.rest if table.options.columns.get("value") is not False else ():
+    if table.options.columns.get("value") is False:
+        return None
+    for position in table.rest:
         heading, setting = table.headings[position], f"{table.options.prefix}columns.value"
-        if (
-            heading_key(heading) not in NO_LABELS
-            and matches(as_text(table.columns[position]), r"^\s*[-+]?[\d.,]+\s*$").all()
-        ):
+        if heading_key(heading) not in NO_LABELS and matches(as_text(table.columns[position]), NUMERIC).all():
             raise CrossnetError(
                 f"{table.label}: if {heading!r} holds labels or ratings, give {setting}={heading}; "
                 f"or else {setting}=false"
@@ -136,18 +132,12 @@ def read_cells(
         note(notes, table.label, rule, (~is_link).sum())
         index, values = index[is_link], None
     cells = Cells.of(shape, index, values)
-    note(
-        notes,
-        table.label,
-        "repeated cells merged" + ", values averaged" * (cells.labels == "ratings"),
-        len(index) - len(cells),
-    )
+    rule = "repeated cells merged" + ", values averaged" * (cells.labels == "ratings")
+    note(notes, table.label, rule, len(index) - len(cells))
     if values is None:
         return cells
-    place, binary = (
-        np.searchsorted(cells.keys, np.ravel_multi_index(tuple(index.T), shape)),
-        np.isin(values, (0, 1)),
-    )
+    place = np.searchsorted(cells.keys, np.ravel_multi_index(tuple(index.T), shape))
+    binary = np.isin(values, (0, 1))
     if train is not None and train.labels == "binary" and not binary.all():
         raise table.bad_cell(table.roles["value"], ~binary, "is neither 0 nor 1, as the training labels are")
     if binary.all() and (differs := np.asarray(cells.value)[place] != values).any():

@@ -22,9 +22,8 @@ def inspect_cells(data: Partite, settings: CellSplitSettings) -> Inspection:
         }
         for place, side in enumerate(data.sides)
     ]
-    first = " -- ".join(
-        side.nodes[vertex] for side, vertex in zip(data.sides, known[:1].index[0], strict=True)
-    )
+    vertices = known[:1].index[0]
+    first = " -- ".join(side.nodes[vertex] for side, vertex in zip(data.sides, vertices, strict=True))
     cells = {"labels": LABELS[data.cells.labels], "cells": len(known)}
     cells |= {"links": int(known.above(data.cells.threshold).sum()), "first cell": first}
     notes = list(data.notes)

@@ -51,6 +51,9 @@ class SideTables:
         mine, theirs = (each.tables.keys() - {"nodes"} for each in (self, other))
         return bool(mine) and mine == theirs and self.agrees_with(other)
 
+    def listed(self) -> list[pa.Array]:
+        return [ids.distinct for ids in self.ids.values()]
+
     def take(self, other: SideTables) -> None:
         self.tables |= other.tables
         self.ids |= other.ids
@@ -60,9 +63,8 @@ class SideTables:
         side, similarities = Side(self.name, nodes.to_numpy(zero_copy_only=False)), []
         for kind, table in self.tables.items():
             if kind == "nodes":
-                side = replace(
-                    side, names=node_tables.read_display_names(table, at[kind][:, 0], size, self.notes)
-                )
+                names = node_tables.read_display_names(table, at[kind][:, 0], size, self.notes)
+                side = replace(side, names=names)
                 continue
             missing = size - len(self.ids[kind].distinct)
             note(self.notes, table.label, "vertices not in this table, so without neighbours by it", missing)
@@ -92,10 +94,8 @@ class SideTables:
         size = len(nodes)
         if table.layout is SIMILAR_PAIRS:
             return self._similar_pairs(table, rows, size)
-        headings, labels = (
-            [table.headings[position].strip() for position in table.rest],
-            table.text("node").to_pylist(),
-        )
+        headings = [table.headings[position].strip() for position in table.rest]
+        labels = table.text("node").to_pylist()
         if sorted(headings) != sorted(set(labels)) or len(labels) != len(headings):
             odd = min(set(headings) ^ set(labels), default=None)
             problem = "an id stands twice" if odd is None else f"{odd[:60]!r} is in one of them only"
@@ -111,12 +111,8 @@ class SideTables:
             self.notes.append(
                 f"{table.label}: its diagonal is 0; if these are distances, turn them into similarities"
             )
-        note(
-            self.notes,
-            table.label,
-            "pairs whose two similarities differ, averaged",
-            (matrix != matrix.T).nnz // 2,
-        )
+        unequal = (matrix != matrix.T).nnz // 2
+        note(self.notes, table.label, "pairs whose two similarities differ, averaged", unequal)
         return matrix
 
     def _similar_pairs(self, table: Table, pairs: np.ndarray, size: int) -> csr_array:
@@ -138,9 +134,8 @@ class SideTables:
         table = replace(table, roles=table.roles | roles)
         values = table.numbers(roles["value"]) if "value" in roles else None
         if "text" in roles:
-            words = pc.split_pattern_regex(
-                pc.utf8_lower(table.text("text")), r"[^\pL\pM\pN]+"
-            ).combine_chunks()
+            text = pc.utf8_lower(table.text("text"))
+            words = pc.split_pattern_regex(text, r"[^\pL\pM\pN]+").combine_chunks()
             rows, features = rows[pc.list_parent_indices(words).to_numpy()], pc.list_flatten(words)
             values = pc.not_equal(features, "").to_numpy(zero_copy_only=False).astype(float)
             columns = pc.index_in(features, features.unique().sort()).to_numpy()

@@ -39,9 +39,8 @@ def are_counts(features: np.ndarray | csr_array) -> bool:
 def tf_idf(counts: csr_array) -> csr_array:
     """log(1 + count) × (1 + log((1 + rows) / (1 + rows that have the feature)))"""
     holders = (counts != 0).sum(0)
-    return (counts.sign() * abs(counts).log1p()) @ diags_array(
-        1 + np.log((1 + counts.shape[0]) / (1 + holders))
-    )
+    rarity = 1 + np.log((1 + counts.shape[0]) / (1 + holders))
+    return (counts.sign() * abs(counts).log1p()) @ diags_array(rarity)
 
 
 def nearest_by_cosine(rows: csr_array, neighbours: int) -> csr_array:

@@ -172,7 +172,5 @@ def make_partite(
         if not cells:
             raise CrossnetError(f"{name}: no {part} cell is left; each is a self-pair or in an earlier table")
         clean[part] = cells
-    main = next(iter(clean.values()))
-    return Partite(
-        name, tuple(sides), main, "train" in parts, clean.get("valid"), clean.get("test"), one_set, notes
-    )
+    main, valid, test = next(iter(clean.values())), clean.get("valid"), clean.get("test")
+    return Partite(name, tuple(sides), main, "train" in parts, valid, test, one_set, notes)

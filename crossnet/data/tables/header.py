@@ -10,6 +10,8 @@ from itertools import pairwise
 from crossnet.data.tables.text import COMMENT, UNSPLIT, Text
 from crossnet.errors import CrossnetError
 
+Tops = Mapping[str, list[list[str]]]  # a separator → the cells of the first lines, if it is the one
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -112,7 +114,24 @@ def find_start(text: Text, layouts: Sequence[Layout], options: Options) -> Start
     rows = [i for i in filled if not re.match(COMMENT, lines[i][0]) or lines[i][0][:2] == "#\t"]
     if not rows:
         raise CrossnetError(f"{text.label}: the table is empty")
+    if start := _known_header(text.label, tops, filled, rows, layouts, options):
+        return start
+    if layouts[0].square and (start := _header_of_ids(tops, rows)):
+        return start
 
+    titles = int(layouts[0].counted and len(rows) > 1 and _is_count(text, rows[0]))
+    first, *below = rows[titles:]
+    separator = text.separator or _separator_of([lines[i][0] for i in (first, *below)], is_list)
+    top = text.top(separator)
+    if options.header:
+        return _headed(separator, first, top[first], top[below[0]] if below else None, titles)
+    return Start(separator, first, len(top[first]), titles=titles)
+
+
+def _known_header(
+    label: str, tops: Tops, filled: list[int], rows: list[int], layouts: Sequence[Layout], options: Options
+) -> Start | None:
+    """Args: filled, the lines that hold anything; rows, those of them that are no comments."""
     for separator, top in tops.items():
         for i in filled:
             if options.header is False and i > rows[0]:
@@ -124,25 +143,21 @@ def find_start(text: Text, layouts: Sequence[Layout], options: Options) -> Start
             if layout := next((layout for layout in layouts if options.fits(layout, headings)), None):
                 if options.header is None and i - 1 in rows and _could_be_data(top[i - 1], headings, layout):
                     raise CrossnetError(
-                        f"{text.label}, row {i + 1}: looks like a header, but the row above looks like data; "
+                        f"{label}, row {i + 1}: looks like a header, but the row above looks like data; "
                         f"give {options.prefix}header=true to skip what is above, or header=false to keep it"
                     )
                 return _headed(separator, i, headings, below, titles=sum(j < i for j in rows))
+    return None
 
-    for separator, top in tops.items() if layouts[0].square else ():
+
+def _header_of_ids(tops: Tops, rows: list[int]) -> Start | None:
+    """A square matrix's: the first row that holds the id with which the next row starts."""
+    for separator, top in tops.items():
         for titles, (i, j) in enumerate(pairwise(rows)):
             if len(top[j]) > 1 and next(filter(None, top[j]), None) in top[i]:
                 corner = [""] * (len(top[i]) < len(top[j]) and all(top[i] + top[j]))  # R writes none
                 return _headed(separator, i, corner + top[i], top[j], titles)
-
-    titles = int(layouts[0].counted and len(rows) > 1 and _is_count(text, rows[0]))
-    rows = rows[titles:]
-    first = rows[0]
-    separator = text.separator or _separator_of([lines[i][0] for i in rows], is_list)
-    top = text.top(separator)
-    if options.header:
-        return _headed(separator, first, top[first], top[rows[1]] if rows[1:] else None, titles)
-    return Start(separator, first, len(top[first]), titles=titles)
+    return None
 
 
 def assign_roles(

@@ -113,11 +113,10 @@ def load_texts(path: Path, encoding: str | None = None) -> list[Text]:
         return _load_workbook(path)
     data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
     # A byte-order mark wins; then the first of these encodings that fits.
-    decoded = UnicodeDammit(
-        data if data not in (b"", codecs.BOM_UTF8) else b"\n", user_encodings=["utf-8", encoding or "cp1252"]
-    )
+    encodings = ["utf-8", encoding or "cp1252"]
+    decoded = UnicodeDammit(b"\n" if data in (b"", codecs.BOM_UTF8) else data, user_encodings=encodings)
     content, used = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
-    expected = used.startswith("utf") or used == (encoding or "cp1252").lower()
+    expected = used.startswith("utf") or used == encodings[1].lower()
     if not expected or decoded.contains_replacement_characters or "\0" in content[:4]:
         raise CrossnetError(f"{path}: not text in a known encoding; save it as UTF-8")
     if "\r" in content:
