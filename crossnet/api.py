@@ -61,8 +61,8 @@ def resume(run: Run | str | Path, data: Data | None = None, **settings: Any) -> 
     from crossnet.runs.folder import RunFolder
     from crossnet.training.job import run_job
 
-    folder = RunFolder(Path(run if isinstance(run, str | Path) else run.path).expanduser())
-    folder.manifest()
+    folder = RunFolder(_path(run))
+    folder.manifest()  # refuses a folder that holds no run
     if isinstance(data, str | Path):
         data, settings = None, {"dataset.path": data, **settings}
     with _TURN, _signals_as_usual():
@@ -182,33 +182,40 @@ def report(
     from crossnet.reports.build import write_report
 
     each = runs if isinstance(runs, Sequence) and not isinstance(runs, str) else [runs]
-    folders = [Path(run if isinstance(run, str | Path) else run.path).expanduser() for run in each]
-    return write_report(folders, metric, None if out is None else Path(out).expanduser())
+    return write_report(list(map(_path, each)), metric, None if out is None else Path(out).expanduser())
+
+
+def _path(place: Run | str | Path) -> Path:
+    return Path(place if isinstance(place, str | Path) else place.path).expanduser()
 
 
 def _configure(data: Data | None, settings: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
+    """The config, and the study if the data is in memory."""
     from crossnet.config.compose import compose
     from crossnet.config.data import IN_MEMORY
     from crossnet.config.keys import flatten
 
-    in_memory = not isinstance(data, str | Path | None)
-    if in_memory and (keys := [key for key in settings if key.partition(".")[0] == "dataset"]):
-        raise CrossnetError(
-            f"{keys[0]} does not apply to data in memory; "
-            "pass such options to crossnet.make_study or crossnet.make_bipartite"
-        )
     if isinstance(data, str | Path):
         rest = dict(settings)
         options = dict(flatten({"dataset": rest.pop("dataset", None) or "graphs"}))
         settings = {"dataset": "graphs", "dataset.path": data, **options, **rest}
-    study = _as_study(data) if in_memory else None
+    if isinstance(data, str | Path | None):
+        with _TURN:
+            return compose(settings), None
+
+    if keys := [key for key in settings if key.partition(".")[0] == "dataset"]:
+        raise CrossnetError(
+            f"{keys[0]} does not apply to data in memory; "
+            "pass such options to crossnet.make_study or crossnet.make_bipartite"
+        )
+    study = _as_study(data)
+    # A data set is named only for the kind and the preset that it picks.
     if hasattr(study, "sides"):
         settings = {"dataset": "bipartite", **settings}
-    elif study is not None and any(graph.relations is not None for graph in study.graphs.values()):
+    elif any(graph.relations is not None for graph in study.graphs.values()):
         settings = {"dataset": "triples", **settings}
     with _TURN:
-        config = compose(settings)
-    return config if study is None else config | {"dataset": {"name": IN_MEMORY}}, study
+        return compose(settings) | {"dataset": {"name": IN_MEMORY}}, study
 
 
 def _as_study(data: Data | None) -> Any:

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from crossnet import api
 from crossnet.config.keys import GROUPS, choices
 from crossnet.config.label import model_label
-from crossnet.config.words import as_list, as_text, as_value, hydra_words, split_word
+from crossnet.config.words import as_list, as_text, as_value, hydra_words, split_words
 from crossnet.console import frame_table, say
 from crossnet.errors import CrossnetError, Stopped, unknown
 
@@ -63,13 +63,8 @@ def run(words: list[str]) -> int:
     """Carry out a command, and return its exit status."""
     try:
         if {"-h", "--help"} & set(words) or words == ["help"]:
-            print(
-                HELP.format(
-                    choices="\n".join(
-                        f"  {group + '=':13}{' '.join(choices(group))}" for group in (*GROUPS, "experiment")
-                    )
-                )
-            )
+            groups = [f"  {group + '=':13}{' '.join(choices(group))}" for group in (*GROUPS, "experiment")]
+            print(HELP.format(choices="\n".join(groups)))
             return 0
         if words == ["--version"]:
             from importlib.metadata import version
@@ -105,7 +100,7 @@ def _train(words: list[str]) -> None:
 def _resume(words: list[str]) -> None:
     from crossnet.runs.summary import run_report
 
-    settings = dict(map(split_word, words))
+    settings = split_words(words)
     path = _run_path(settings)
     if "data" in settings:
         raise CrossnetError("data: to say where the input files are now, set dataset.path")
@@ -113,16 +108,20 @@ def _resume(words: list[str]) -> None:
 
 
 def _inspect(words: list[str]) -> None:
-    from crossnet.config.compose import compose_overrides
-
-    config = compose_overrides(hydra_words(words, sweep=False))
+    config = _compose(words)  # a typo is refused before the slow imports
     from crossnet.config.data import inspect_config
 
     print(inspect_config(config))
 
 
+def _compose(words: list[str]) -> dict[str, Any]:
+    from crossnet.config.compose import compose_overrides
+
+    return compose_overrides(hydra_words(words, sweep=False))
+
+
 def _report(words: list[str]) -> None:
-    question = _arguments("report", api.report, dict(map(split_word, words)))
+    question = _arguments("report", api.report, split_words(words))
     if not question.get("runs"):
         raise CrossnetError("runs=… is missing: give the folder of a sweep")
     print(api.report(**question))
@@ -148,22 +147,20 @@ def _align(words: list[str]) -> None:
         run, question = _question("align", words)
         anchors = run.align(**question)
     else:
-        from crossnet.config.compose import compose_overrides
-
-        own = [word for word in words if split_word(word)[0] in ("graphs", "by", "nodes", "top", "out")]
-        config = compose_overrides(hydra_words([word for word in words if word not in own], sweep=False))
+        own = [word for word in words if word.startswith(("graphs=", "by=", "nodes=", "top=", "out="))]
+        config = _compose([word for word in words if word not in own])
         from crossnet.config.data import align_config
 
-        question = _arguments("align", align_config, dict(map(split_word, own)))
+        question = _arguments("align", align_config, split_words(own))
         anchors = align_config(config, **question)
     _show(anchors.table, question)
-    figures = "With {known:,} anchors known and {held_out:,} held out: "
-    figures += "Hits@1 {hits@1:.4f}, Hits@10 {hits@10:.4f}, MRR {mrr:.4f}"
-    say(
-        figures.format_map(anchors.metrics)
-        if anchors.metrics
-        else "No anchors were held out; see split.keep_anchors"
-    )
+    if anchors.metrics:
+        figures = "Hits@1 {hits@1:.4f}, Hits@10 {hits@10:.4f}, MRR {mrr:.4f}"
+        say(
+            ("With {known:,} anchors known and {held_out:,} held out: " + figures).format_map(anchors.metrics)
+        )
+    else:
+        say("No anchors were held out; see split.keep_anchors")
 
 
 def _evaluate(words: list[str]) -> None:
@@ -176,12 +173,12 @@ def _evaluate(words: list[str]) -> None:
 def _workspace(words: list[str]) -> None:
     from crossnet.training.workspace import save_workspace
 
-    print(save_workspace(**_arguments("workspace", save_workspace, dict(map(split_word, words)))))
+    print(save_workspace(**_arguments("workspace", save_workspace, split_words(words))))
 
 
 def _question(verb: str, words: list[str]) -> tuple[Any, dict[str, Any]]:
     """The run that the words name, and the rest of them as arguments of its method `verb`."""
-    settings = dict(map(split_word, words))
+    settings = split_words(words)
     run = api.load(_run_path(settings))
     return run, _arguments(verb, getattr(run, verb), settings)
 
@@ -193,22 +190,25 @@ def _arguments(verb: str, function: Callable[..., Any], settings: dict[str, str]
         name, _, role = key.partition(".")
         if name not in allowed or bool(role) != (name == "columns"):
             keys = [each for each in allowed if each != "columns"]
-            raise unknown(
-                verb, key, [*keys, *(["columns.source", "columns.target"] * ("columns" in allowed))]
-            )
+            if "columns" in allowed:
+                keys += ["columns.source", "columns.target"]
+            raise unknown(verb, key, keys)
         if role:
             question.setdefault(name, {})[role] = False if value.lower() == "false" else as_text(value)
-        elif name in ("top", "header", "why"):
-            question[name] = as_value(name, value)
-            if name != "top" and not isinstance(question[name], bool):
-                raise CrossnetError(f"{name}: expected true or false, got {value!r}")
         else:
-            question[name] = (
-                as_list(value)
-                if name in ("nodes", "candidates", "exclude", "graphs", "runs")
-                else as_text(value)
-            )
+            question[name] = _argument(name, value)
     return question
+
+
+def _argument(name: str, text: str) -> Any:
+    if name in ("nodes", "candidates", "exclude", "graphs", "runs"):
+        return as_list(text)
+    if name not in ("top", "header", "why"):
+        return as_text(text)
+    value = as_value(name, text)
+    if name != "top" and not isinstance(value, bool):
+        raise CrossnetError(f"{name}: expected true or false, got {text!r}")
+    return value
 
 
 def _run_path(settings: dict[str, str]) -> str:

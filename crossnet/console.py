@@ -21,14 +21,11 @@ def say(line: str) -> None:
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], number_format: str = ".4f") -> str:
     """Aligned columns: numbers to the right, anything else to the left."""
     rows = list(rows)
-    cells = [
-        [printable(heading) for heading in headings],
-        *([_cell(value, number_format) for value in row] for row in rows),
-    ]
+    cells = [[_cell(value, number_format) for value in row] for row in (headings, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     numeric = [any(isinstance(row[i], int | float) for row in rows) for i in range(len(headings))]
     pads = [str.rjust if is_number else str.ljust for is_number in numeric]
-    lines = (map(lambda pad, cell, width: pad(cell, width), pads, row, widths) for row in cells)
+    lines = ([pads[i](cell, widths[i]) for i, cell in enumerate(row)] for row in cells)
     return "\n".join("  ".join(line).rstrip() for line in lines)
 
 

@@ -30,12 +30,12 @@ _FLAGS = ("--multirun", "-m", "--resolve", "--hydra-help")
 def launch(words: list[str]) -> None:
     options, settings = _separate(words)
     sweep = bool({"-m", "--multirun"} & set(options)) or implies_sweep(settings)
-    # The folder is chosen here, so that it can be removed if Hydra makes it for a job that is refused.
-    key = "hydra.sweep.dir=" if sweep else "hydra.run.dir="
     if sweep and any(word.endswith("trainer.strategy=ddp") for word in settings):
         raise CrossnetError("trainer.strategy=ddp is for one run; a sweep gives each job a GPU of its own")
     if sweep and any(word.startswith("hydra.run.dir=") for word in settings):
         raise CrossnetError("hydra.run.dir: this is a sweep, whose folder is hydra.sweep.dir")
+    # The folder is chosen here, so that it can be removed if Hydra makes it for a job that is refused.
+    key = "hydra.sweep.dir=" if sweep else "hydra.run.dir="
     typed = [as_text(word.removeprefix(key)) for word in settings if word.startswith(key)]
     settings = hydra_words([word for word in settings if not word.startswith(key)], sweep)
     folder = Path(typed[-1]).expanduser() if typed else _default_folder(settings, sweep)
@@ -106,9 +106,8 @@ def _hydra(job: Callable[..., Any], arguments: list[str], **given: Any) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"
     try:
         with one_line_errors():
-            hydra.main("pkg://crossnet.conf", "config", version_base="1.3")(
-                wraps(job)(partial(job, **given))
-            )()
+            application = hydra.main("pkg://crossnet.conf", "config", version_base="1.3")
+            application(wraps(job)(partial(job, **given)))()
     finally:
         sys.argv = before
 

@@ -21,9 +21,8 @@ def checked(value: Any, annotation: Any, key: str) -> Any:
     except ValidationError as error:
         # Of a union's complaints, the one that got deepest into the value is the one that was meant.
         problem = max(error.errors(), key=lambda problem: len(problem["loc"]))
-        raise CrossnetError(
-            f"{key}: {problem['msg'].replace('Input should', 'it should')}; got {value!r}"
-        ) from None
+        reason = problem["msg"].replace("Input should", "it should")
+        raise CrossnetError(f"{key}: {reason}; got {value!r}") from None
 
 
 def bind(target: Callable[..., T], settings: Mapping[str, Any], section: str) -> Callable[..., T]:
@@ -34,13 +33,8 @@ def bind(target: Callable[..., T], settings: Mapping[str, Any], section: str) ->
     for name in settings:
         if name not in parameters and not takes_any:
             raise unknown(section, name, parameters, list_choices=False)
-    return partial(
-        target,
-        **{
-            name: checked(value, hints.get(name, Any), f"{section}.{name}")
-            for name, value in settings.items()
-        },
-    )
+    given = {name: checked(settings[name], hints.get(name, Any), f"{section}.{name}") for name in settings}
+    return partial(target, **given)
 
 
 def bind_target(settings: Mapping[str, Any], section: str) -> Callable[..., Any]:
@@ -51,6 +45,5 @@ def bind_target(settings: Mapping[str, Any], section: str) -> Callable[..., Any]
         raise CrossnetError(
             f"{section}._target_: cannot import {settings.get('_target_')!r}: {error}"
         ) from error
-    return bind(
-        target, {name: value for name, value in settings.items() if name not in ("_target_", "name")}, section
-    )
+    arguments = {name: value for name, value in settings.items() if name not in ("_target_", "name")}
+    return bind(target, arguments, section)

@@ -5,8 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, partial
-from importlib.resources import files
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +27,7 @@ from crossnet.config.keys import (
     OPEN,
     PATH,
     choices,
+    conf_text,
     flatten,
     real_choice,
     starting_model,
@@ -49,11 +49,10 @@ def compose(settings: Mapping[str, Any]) -> dict[str, Any]:
     own = {group: settings[group] for group in GROUPS if _names_own_code(settings.get(group))}
     values = dict(flatten({key: value for key, value in settings.items() if key not in own}))
     picks = {group: values.pop(key) for group in GROUPS for key in (group, f"{group}.name") if key in values}
-    config = compose_overrides(
-        [*starting_model([*picks, *own]), *(f"{group}={name}" for group, name in picks.items())]
-    )
+    overrides = [f"{group}={name}" for group, name in picks.items()]
+    config = compose_overrides([*starting_model([*picks, *own]), *overrides])
     for group, section in own.items():
-        config[group] = {"name": "own", **to_jsonable_python(section, fallback=partial(_plain_value, group))}
+        config[group] = {"name": "own", **_plain_value(group, section)}
     return with_settings(config, values)
 
 
@@ -92,13 +91,11 @@ def plain(config: DictConfig, picked: Mapping[str, str]) -> dict[str, Any]:
     for group in GROUPS:
         if not picked.get(group) or (group != "model" and "_target_" not in (values.get(group) or {})):
             raise CrossnetError(f"{group}: a choice is needed, such as {', '.join(choices(group))}")
-        values[group] = (
-            picked[group]
-            if group == "model"
-            else {"name": real_choice(group, picked[group]), **values[group]}
-        )
-    for key in BY_GRAPH.split("|"):
-        section, name = key.split(r"\.")
+        if group != "model":
+            values[group] = {"name": real_choice(group, picked[group]), **values[group]}
+    values["model"] = picked["model"]
+    for key in BY_GRAPH:
+        section, name = key.split(".")
         if isinstance(values.get(section), dict) and isinstance(by_graph := values[section].get(name), dict):
             values[section][name] = {reveal_names(str(graph)): value for graph, value in by_graph.items()}
     return with_settings(values, {})
@@ -123,7 +120,7 @@ def with_settings(config: dict[str, Any], settings: Mapping[str, Any]) -> dict[s
             if not isinstance(place.get(section), dict):
                 place[section] = {}
             place = place[section]
-        place[last] = to_jsonable_python(value, fallback=partial(_plain_value, key))
+        place[last] = _plain_value(key, value)
     if isinstance(share := config["split"]["keep_links"], int | float):
         if not isinstance(config["target"], str):
             raise CrossnetError("split.keep_links: a share without a graph's name needs target=GRAPH")
@@ -142,9 +139,8 @@ def _check_complete(config: Mapping[str, Any]) -> None:
     for name, default in _base().items():
         section = isinstance(default, dict)
         if name not in config or (section and not isinstance(config[name], dict)):
-            raise CrossnetError(
-                f"{name}: {'expected a section of settings' if section else 'it needs a value'}"
-            )
+            problem = "expected a section of settings" if section else "it needs a value"
+            raise CrossnetError(f"{name}: {problem}")
         if section and (missing := default.keys() - config[name].keys()):
             raise CrossnetError(f"{name}.{min(missing)}: it needs a value")
 
@@ -152,16 +148,18 @@ def _check_complete(config: Mapping[str, Any]) -> None:
 @cache
 def _base() -> dict[str, Any]:
     """The settings that belong to no group."""
-    base = yaml.safe_load((files("crossnet.conf") / "config.yaml").read_text("utf-8"))
+    base = yaml.safe_load(conf_text("config"))
     return {name: value for name, value in base.items() if name not in ("defaults", "hydra")}
 
 
 def _plain_value(key: str, value: Any) -> Any:
-    if not hasattr(value, "tolist"):
-        raise CrossnetError(
-            f"{key}: expected a number, text, a list or a dictionary; got {type(value).__name__}"
-        )
-    return value.tolist()
+    def from_array(array: Any) -> Any:
+        if not hasattr(array, "tolist"):
+            found = type(array).__name__
+            raise CrossnetError(f"{key}: expected a number, text, a list or a dictionary; got {found}")
+        return array.tolist()
+
+    return to_jsonable_python(value, fallback=from_array)
 
 
 @contextmanager
@@ -170,31 +168,31 @@ def one_line_errors() -> Iterator[None]:
     try:
         yield
     except (HydraException, OmegaConfBaseException) as error:
-        first = reveal_names(str(error).strip().partition("\n")[0])
-        if isinstance(error, MissingConfigException) and error.missing_cfg_file:
-            group, _, name = error.missing_cfg_file.rpartition("/")
-            if (plugin := _PLUGIN.fullmatch(error.missing_cfg_file)) and name != "submitit":
-                raise CrossnetError(
-                    f"{group}={name} needs an extra: pip install 'crossnet[{plugin[1]}]'"
-                ) from error
-            raise unknown(group, name, choices(group) if group in GROUPS else error.options or []) from error
-        if match := re.match(r"Could not override '(.+?)'", first):
-            raise _no_such_key(match[1]) from error
-        if match := re.match(r"Ambiguous value for argument '(.+)'", first):
-            raise CrossnetError(f"{match[1]}: to try several values, add -m; a list goes in [ ]") from error
-        override = getattr(error, "override", None)
-        raise CrossnetError(
-            f"cannot read the setting {reveal_names(override)!r}; expected key=value" if override else first
-        ) from error
+        raise _in_one_line(error) from error
+
+
+def _in_one_line(error: Exception) -> CrossnetError:
+    if isinstance(error, MissingConfigException) and error.missing_cfg_file:
+        group, _, name = error.missing_cfg_file.rpartition("/")
+        if (plugin := _PLUGIN.fullmatch(error.missing_cfg_file)) and name != "submitit":
+            return CrossnetError(f"{group}={name} needs an extra: pip install 'crossnet[{plugin[1]}]'")
+        return unknown(group, name, choices(group) if group in GROUPS else error.options or [])
+    first = reveal_names(str(error).strip().partition("\n")[0])
+    if match := re.match(r"Could not override '(.+?)'", first):
+        return _no_such_key(match[1])
+    if match := re.match(r"Ambiguous value for argument '(.+)'", first):
+        return CrossnetError(f"{match[1]}: to try several values, add -m; a list goes in [ ]")
+    if override := getattr(error, "override", None):
+        return CrossnetError(f"cannot read the setting {reveal_names(override)!r}; expected key=value")
+    return CrossnetError(first)
 
 
 def _no_such_key(key: str) -> CrossnetError:
     """Says which choice the key belongs to, or else which key it resembles."""
-    root = files("crossnet.conf")
     owners = dict.fromkeys([*GROUPS, *dict(flatten(_base())), *_OTHER_KEYS], "")
     for group in GROUPS:
         for choice in choices(group):
-            text = (root / group / f"{choice}.yaml").read_text("utf-8")
+            text = conf_text(f"{group}/{choice}")
             for name, _ in flatten(yaml.safe_load(text), "" if "@package _global_" in text else f"{group}."):
                 owners.setdefault(name, f"{group}={choice}")
     if owners.get(key):

@@ -1,7 +1,7 @@
 """The study and the split that a config asks for."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,14 +35,13 @@ def split_settings(config: dict[str, Any]) -> Any:
     """SplitSettings or, for bipartite data, CellSplitSettings."""
     settings = config["split"]
     seed = checked(config["seed"], Seed, "seed") if settings["seed"] is None else settings["seed"]
-    if config["kind"] == "bipartite":
-        unused = {"by": "auto", "valid_from": None, "test_from": None, "keep_anchors": 1, "keep_links": None}
-        for key, default in unused.items():
-            if settings[key] != default:
-                raise CrossnetError(f"split.{key} does not apply to bipartite data")
-        settings = {key: value for key, value in settings.items() if key not in unused}
-        return bind(CellSplitSettings, {**settings, "seed": seed}, "split")()
-    return bind(SplitSettings, {**settings, "seed": seed}, "split")()
+    settings = {**settings, "seed": seed}
+    if config["kind"] != "bipartite":
+        return bind(SplitSettings, settings, "split")()
+    for key, default in asdict(SplitSettings()).items():
+        if not hasattr(CellSplitSettings, key) and settings.pop(key) != default:
+            raise CrossnetError(f"split.{key} does not apply to bipartite data")
+    return bind(CellSplitSettings, settings, "split")()
 
 
 def inspect_config(config: dict[str, Any], study: Study | Partite | None = None) -> Inspection:

@@ -9,7 +9,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-GROUPS = ("dataset", "model", "method", "encoder", "decoder", "sharing", "regularizer", "strategy")
+PARTS = ("encoder", "decoder", "sharing", "regularizer", "strategy")
+PRESET_PICKS = ("method", *PARTS)
+GROUPS = ("dataset", "model", *PRESET_PICKS)
 BY_KIND = "bridge_"
 PATH = re.compile(r"dataset\.(\w+_)?path")
 # Names and paths, which Hydra's grammar would refuse or retype.
@@ -18,11 +20,16 @@ TEXT = re.compile(
     r"|wandb\.(project|entity|group|tags)|hydra\.(run|sweep)\.dir"
 )
 LISTS = re.compile(r"sharing\.[ab]|dataset\.(directed|venues|sides)|wandb\.tags")
-BY_GRAPH = r"loss\.alpha|loss\.gamma|encoder\.widths|split\.keep_links"
+BY_GRAPH = ("loss.alpha", "loss.gamma", "encoder.widths", "split.keep_links")
 # Sections whose keys are graph names or Lightning's arguments, and so are not all in the YAML.
-OPEN = re.compile(rf"(trainer|{BY_GRAPH})\.(.+)")
+OPEN = re.compile(rf"(trainer|{'|'.join(map(re.escape, BY_GRAPH))})\.(.+)")
 # How a job is watched, which changes none of its results.
 WATCHING = re.compile(r"(wandb|checkpoint)\..+|trainer\.(enable_progress_bar|log_every_n_steps)")
+
+
+def conf_text(name: str) -> str:
+    """A built-in YAML file, such as `model/m13`."""
+    return (files("crossnet.conf") / f"{name}.yaml").read_text("utf-8")
 
 
 def choices(group: str) -> list[str]:
@@ -36,14 +43,14 @@ def choices(group: str) -> list[str]:
 def starting_model(keys: Collection[str]) -> list[str]:
     """A part of the model that is named without a preset changes `separated`, not the recommended model."""
     chosen = "model" in keys or "experiment" in keys
-    return ["model=separated"] * (not chosen and any(key in GROUPS[3:] for key in keys))
+    return ["model=separated"] * (not chosen and any(key in PARTS for key in keys))
 
 
 def real_choice(group: str, choice: str) -> str:
     """`bridge_<kind>` stands for another choice, which lets a preset's picks depend on the kind."""
     if not choice.startswith(BY_KIND):
         return choice
-    return re.findall(r"- (\w+)", (files("crossnet.conf") / group / f"{choice}.yaml").read_text("utf-8"))[0]
+    return re.findall(r"- (\w+)", conf_text(f"{group}/{choice}"))[0]
 
 
 @cache
@@ -51,9 +58,7 @@ def trainer_arguments() -> list[str]:
     """Read from Lightning's source, since importing it would make a typo wait for seconds."""
     package = Path(str(getattr(find_spec("pytorch_lightning"), "origin", ""))).parent
     nodes = ast.walk(ast.parse((package / "trainer/trainer.py").read_bytes()))
-    constructor = next(
-        node for node in nodes if isinstance(node, ast.FunctionDef) and node.name == "__init__"
-    )
+    constructor = next(it for it in nodes if isinstance(it, ast.FunctionDef) and it.name == "__init__")
     return [argument.arg for argument in constructor.args.kwonlyargs]
 
 

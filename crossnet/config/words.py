@@ -10,12 +10,18 @@ from crossnet.config.keys import BY_GRAPH, GROUPS, LISTS, OPEN, PATH, TEXT, choi
 from crossnet.errors import CrossnetError
 
 # The only words that a column or a list of graphs does not take as a name.
-_KEYWORDS = {r"dataset\.directed": "true|false", r"dataset\.columns\.\w+": r"false|null|\d+"}
+_KEYWORD = re.compile(r"dataset\.(directed=(?i:true|false)|columns\.\w+=(?i:false|null|\d+))")
+_CHOICE = r"[\w./-]+"
 _PLAIN_KEY = re.compile(r"(?!(null|true|false|inf|nan)$|_hex_)[a-z_][\w-]*", re.ASCII | re.IGNORECASE)
+_HIDDEN_NAME = re.compile(r"_hex_((?:[0-9a-f]{2})+)")
 _DICTIONARY_KEY = re.compile(r"""([{,])\s*("[^"]*"|'[^']*'|(?:\$\{\w*\}|[^{},:])+?)\s*:""")
 
 
-def split_word(word: str) -> tuple[str, str]:
+def split_words(words: list[str]) -> dict[str, str]:
+    return dict(map(_split_word, words))
+
+
+def _split_word(word: str) -> tuple[str, str]:
     key, equals, value = word.partition("=")
     if not equals or not key:
         raise CrossnetError(
@@ -51,11 +57,7 @@ def hide_name(name: str) -> str:
 
 
 def reveal_names(text: str) -> str:
-    return re.sub(
-        r"_hex_((?:[0-9a-f]{2})+)",
-        lambda match: bytes.fromhex(match[1]).decode(errors="surrogateescape"),
-        text,
-    )
+    return _HIDDEN_NAME.sub(lambda match: bytes.fromhex(match[1]).decode(errors="surrogateescape"), text)
 
 
 def hydra_words(words: list[str], sweep: bool) -> list[str]:
@@ -89,7 +91,7 @@ def _with_quick_experiment(words: list[str]) -> list[str]:
         raise CrossnetError("quick=true needs experiment=NAME; to shorten one run, set trainer.max_steps")
     if name is None:
         return [word for word in words if not word.startswith("quick=")]
-    if not re.fullmatch(r"[\w./-]+", name, re.ASCII):
+    if not re.fullmatch(_CHOICE, name, re.ASCII):
         raise CrossnetError(f"experiment: {name!r} is not the name of one experiment")
     rest = [word for word in words if not word.startswith(("experiment=", "quick="))]
     return [f"experiment={'quick/' * quick}{name}", *rest]
@@ -98,8 +100,8 @@ def _with_quick_experiment(words: list[str]) -> list[str]:
 def _hydra_word(word: str, sweep: bool) -> str:
     if word.startswith("~"):
         return word
-    key, value = split_word(word)
-    if key in GROUPS and not re.fullmatch(r"[\w./-]+" if not sweep else r".+", value, re.ASCII):
+    key, value = _split_word(word)
+    if key in GROUPS and not re.fullmatch(".+" if sweep else _CHOICE, value, re.ASCII):
         hint = "; to try several, add -m" if "," in value else ""
         raise CrossnetError(f"{key}: {value!r} is not the name of a choice{hint}")
     bare = key.lstrip("+")
@@ -108,12 +110,9 @@ def _hydra_word(word: str, sweep: bool) -> str:
         word = f"{key}={value}"
     if match := OPEN.fullmatch(bare):
         return f"++{match[1]}.{hide_name(match[2])}={value}"
-    if re.fullmatch(BY_GRAPH, bare):
+    if bare in BY_GRAPH:
         return f"++{bare}=" + _DICTIONARY_KEY.sub(lambda key: f"{key[1]}{hide_name(as_text(key[2]))}:", value)
-    keyword = any(
-        re.fullmatch(name, bare) and re.fullmatch(text, value, re.I) for name, text in _KEYWORDS.items()
-    )
-    if keyword or not TEXT.fullmatch(bare):
+    if not TEXT.fullmatch(bare) or _KEYWORD.fullmatch(f"{bare}={value}"):
         return word
     if bare.startswith("hydra."):  # folder names may use Hydra's ${…}
         return f"{key}={_quoted(as_text(value))}"
@@ -125,9 +124,8 @@ def _hydra_word(word: str, sweep: bool) -> str:
 
 def _items(text: str) -> list[str]:
     quote = "'" if re.search(r"(^|,)\s*'", text) else '"'
-    return [
-        item.strip() for row in csv.reader([text], quotechar=quote, skipinitialspace=True) for item in row
-    ]
+    rows = csv.reader([text], quotechar=quote, skipinitialspace=True)
+    return [item.strip() for row in rows for item in row]
 
 
 def _literal(text: str) -> str:

@@ -48,15 +48,18 @@ class SweepJob:
         try:
             with chdir(self.hydra.runtime.cwd):  # a cluster's worker starts elsewhere
                 config = entry.config = plain(composed, self.hydra.runtime.choices)
-            entry.path = str(path := self._path(folder_name(config)))
+            path = self._path(folder_name(config))
+            entry.path = str(path)
             self.ledger.write(number, entry)
             self._finish(config, RunFolder(path))
             if self.names_itself:
                 shutil.rmtree(unread, ignore_errors=True)
-            print(run_report(run := Run(path)), flush=True)
+            run = Run(path)
+            print(run_report(run), flush=True)
             merit, entry.done = self._merit(run, config["stopping"]["metric"]), True
         except Exception as error:
-            if not (expected := isinstance(error, CrossnetError)):
+            expected = isinstance(error, CrossnetError)
+            if not expected:
                 sys.excepthook(type(error), error, error.__traceback__)
             merit, entry.error = None, printable(str(error) if expected else repr(error))
             say(f"{title} failed: {entry.error}")

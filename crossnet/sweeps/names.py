@@ -26,10 +26,8 @@ def unread_folder_name(overrides: Sequence[str]) -> str:
 
 def varied_settings(sweep: Sequence[str], job: Sequence[str]) -> dict[str, str]:
     """Of a `job`'s overrides, those to which the `sweep`'s overrides give several values."""
-    swept = {
-        each.key_or_group: each.is_sweep_override()
-        for each in OverridesParser.create().parse_overrides(list(sweep))
-    }
+    overrides = OverridesParser.create().parse_overrides(list(sweep))
+    swept = {each.key_or_group: each.is_sweep_override() for each in overrides}
     settings = (word.lstrip("+").partition("=") for word in job)
     return {reveal_names(key): reveal_names(as_text(value)) for key, _, value in settings if swept.get(key)}
 
