@@ -5,11 +5,11 @@ from itertools import combinations
 
 import numpy as np
 
-from crossnet.data.build import make_alignment, note, positions, triples_graph
-from crossnet.data.sets.download import registry
+from crossnet.data.build import make_alignment, note, numbers_as_ids, positions, triples_graph
+from crossnet.data.sets.download import fetch, registry
 from crossnet.data.sets.knowledge import dbpedia_title, lines_of, with_names
 from crossnet.data.study import Study
-from crossnet.errors import CrossnetError, unknown
+from crossnet.errors import CrossnetError, refuse_unknown
 
 DBP5L_LANGUAGES = ("el", "en", "es", "fr", "ja")
 EPKG_SIZES = {"de": 17223, "es": 9595, "fr": 17068, "it": 15670, "jp": 2642, "uk": 16544}
@@ -26,14 +26,13 @@ def dbp5l(languages: Sequence[str] | str = DBP5L_LANGUAGES) -> Study:
 def epkg(languages: Sequence[str] | str = tuple(EPKG_SIZES)) -> Study:
     """Products in six markets. The release names no entities, so ids are its numbers."""
     chosen = _chosen(languages, list(EPKG_SIZES))
-    entities = {language: np.arange(EPKG_SIZES[language]).astype(str).astype(object) for language in chosen}
+    entities = {language: numbers_as_ids(np.arange(EPKG_SIZES[language])) for language in chosen}
     return _study("epkg", entities, [line.split("\t")[1] for line in lines_of("epkg/relations.txt")])
 
 
 def _chosen(languages: Sequence[str] | str, choices: Sequence[str]) -> list[str]:
     chosen = [languages] if isinstance(languages, str) else list(languages)
-    if strange := set(chosen) - set(choices):
-        raise unknown("dataset.languages", min(strange), choices)
+    refuse_unknown("dataset.languages", chosen, choices)
     if not chosen or len(set(chosen)) < len(chosen):
         raise CrossnetError(f"dataset.languages: expected one or more different languages; got {chosen}")
     return sorted(chosen)
@@ -60,9 +59,8 @@ def _study(
 
     alignments = []
     for left, right in combinations(graphs, 2):
-        forth, back = (
-            f"{name}/seed_alignlinks/{pair}.tsv" for pair in (f"{left}-{right}", f"{right}-{left}")
-        )
+        folder = f"{name}/seed_alignlinks"
+        forth, back = f"{folder}/{left}-{right}.tsv", f"{folder}/{right}-{left}.tsv"
         rows = _numbers(forth) if forth in registry() else _numbers(back)[:, ::-1]
         pairs = np.column_stack([node_of[left][rows[:, 0]], node_of[right][rows[:, 1]]])
         alignments.append(alignment := make_alignment(left, right, pairs))
@@ -71,4 +69,4 @@ def _study(
 
 
 def _numbers(file: str) -> np.ndarray:
-    return np.loadtxt(registry()[file].fetch()).astype(np.int64)  # anchors are written as 3931.0
+    return np.loadtxt(fetch(file)).astype(np.int64)  # anchors are written as 3931.0
