@@ -12,9 +12,9 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from crossnet.answers.common import ranked, texts
 from crossnet.answers.names import Directory
 from crossnet.answers.questions import Nodes, checked_top, find_nodes
+from crossnet.answers.tables import ranked, with_ids
 from crossnet.data.matrices import both_ways, indicator
 from crossnet.data.split import Split
 from crossnet.data.study import Graph
@@ -24,8 +24,8 @@ from crossnet.ops.ranking import ScoreRows, best_of_rows, rank
 from crossnet.ops.sparse import top_of_rows
 from crossnet.product.align import transduce
 
-HELD_OUT = 0.2
-RANKED = 5000
+HELD_OUT = 0.2  # of the anchors, for the metrics, where the split withheld none
+RANKED = 5000  # the most held-out anchors that are ranked
 RIDGE = 1e-2
 
 
@@ -46,7 +46,7 @@ def find_anchors(
 ) -> Anchors:
     """Args: vectors, a trained run's for each graph; without them, transduction is used."""
     left, right, known, held = _pair(split, graphs)
-    asked = find_nodes(Directory(left.name, left.nodes, left.names), "nodes", nodes)
+    asked = find_nodes(Directory.of(left), "nodes", nodes)
     if nodes is not None and (anchored := asked[np.isin(asked, known[:, 0])]).size:
         raise CrossnetError(f"nodes: {left.nodes[anchored[0]]!r} has an anchor in {right.name} already")
     asked = asked[~np.isin(asked, known[:, 0])]
@@ -69,12 +69,7 @@ def find_anchors(
         answer, score = found[place, column], scores[place, column]
     flagged = np.setdiff1d(np.arange(0 if nodes is None else len(asked)), place)
     place, answer, rest = ranked(pd.DataFrame({"place": place, "answer": answer, "score": score}), flagged)
-    ends = ((left, asked[place]), (right, answer))
-    ids = {graph.name: texts(graph.nodes, index) for graph, index in ends}
-    ids |= {
-        f"{graph.name}_name": texts(graph.names, index) for graph, index in ends if graph.names is not None
-    }
-    table = pd.concat([pd.DataFrame(ids), rest], axis=1)
+    table = with_ids({left.name: (left, asked[place]), right.name: (right, answer)}, rest)
     if nodes is None:  # the surest first, each node's suggestions together
         surest = pd.Series(rest["score"].to_numpy()).groupby(place).transform("max")
         table = table.iloc[np.argsort(-surest.to_numpy(), kind="stable")].reset_index(drop=True)
@@ -93,12 +88,8 @@ def _pair(split: Split, names: Sequence[str] | None) -> tuple[Graph, Graph, np.n
         if {each.left, each.right} == set(names):
             way = 1 if each.left == names[0] else -1
             held = each.pairs[:0] if each.withheld is None else each.withheld
-            return (
-                split.graphs[names[0]].graph,
-                split.graphs[names[1]].graph,
-                each.pairs[:, ::way],
-                held[:, ::way],
-            )
+            left, right = (split.graphs[name].graph for name in names)
+            return left, right, each.pairs[:, ::way], held[:, ::way]
     raise CrossnetError(f"graphs: {names[0]} and {names[1]} have no anchors to start from")
 
 
@@ -124,7 +115,6 @@ def _metrics(
     if not len(held):
         return {}
     some = np.random.default_rng(0).permutation(held)[:RANKED]
-    ranks = rank(
-        rows, some[:, 0], some[:, 1], indicator(np.concatenate([known, held]), left.size, right.size)
-    )
+    anchors = indicator(np.concatenate([known, held]), left.size, right.size)
+    ranks = rank(rows, some[:, 0], some[:, 1], anchors)
     return rank_metrics(ranks.filtered, (1, 10)) | {"known": len(known), "held_out": len(held)}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from crossnet.answers.common import notes, ranked, texts, with_answers
+from crossnet.answers.common import best_allowed
 from crossnet.answers.names import Directory
 from crossnet.answers.questions import (
     Columns,
@@ -21,6 +21,7 @@ from crossnet.answers.questions import (
     find_nodes,
     refuse,
 )
+from crossnet.answers.tables import ranked, vector_table, with_ids, with_scores
 from crossnet.console import say
 from crossnet.data.partite.assemble import read_cells
 from crossnet.data.partite.split import Fold
@@ -29,7 +30,6 @@ from crossnet.data.tables.header import Layout, Options
 from crossnet.data.tables.table import as_frame, read_table
 from crossnet.data.tables.values import Table
 from crossnet.errors import CrossnetError, unknown
-from crossnet.ops.ranking import best_of_rows
 from crossnet.product.scorer import CellScorer
 
 
@@ -45,45 +45,33 @@ class CellAnswerer:
         if graph is not None and graph not in self.places:
             raise unknown("graph", str(graph), self.names)
         self.side = 0 if graph is None else self.places[graph]
-        self.directories = [Directory(side.name, side.nodes, side.names) for side in data.sides]
+        self.directories = list(map(Directory.of, data.sides))
         self.evidence = [each.numpy() for each in scorer.evidence]
 
     def answer(self, question: Question) -> pd.DataFrame:
         refuse("{}: bipartite data has no relations", **question.cells)
+        sides, columns, header = range(len(self.names)), question.columns, question.header
         if question.pairs is not None:
-            table, _, index = self._read(
-                "pairs", question.pairs, len(self.names), question.columns, question.header
-            )
-            answers = {"score": self._scores(index)} | notes(
-                self._has_evidence(index, range(len(self.names)))
-            )
-            return with_answers(
-                as_frame(table, as_table("pairs", question.pairs, tuple(self.names))), answers
-            )
+            source = as_table("pairs", question.pairs, tuple(self.names))
+            table, _, index = self._read("pairs", source, len(sides), columns, header)
+            evidence = self._has_evidence(index, sides)
+            return with_scores(as_frame(table, source), {"score": self._scores(index)}, evidence)
         if question.queries is not None:
             refuse("give queries or {}, not both", node=question.node, nodes=question.nodes)
-            _, given, fixed = self._read(
-                "queries", question.queries, len(self.names) - 1, question.columns, question.header
-            )
-        elif len(self.names) > 2:
+            _, given, fixed = self._read("queries", question.queries, len(sides) - 1, columns, header)
+        elif len(sides) > 2:
             raise CrossnetError(
                 f"give pairs, or queries: a table with all but one of {', '.join(self.names)}"
             )
         else:
             given, fixed = [self.side], question.asked(self.directories[self.side])[:, None]
-        (side,) = set(range(len(self.names))) - set(given)
+        (side,) = set(sides) - set(given)
         allowed = question.allowed(self.directories[side])
         return self._suggest(side, given, fixed, allowed, checked_top(question.top, len(fixed), len(allowed)))
 
     def vectors(self, nodes: Nodes | None) -> pd.DataFrame:
-        side, found = self.data.sides[self.side], find_nodes(self.directories[self.side], "nodes", nodes)
-        ids = {"node": texts(side.nodes, found)} | (
-            {} if side.names is None else {"name": texts(side.names, found)}
-        )
-        vectors = pd.DataFrame(self.scorer.vectors(self.side).numpy()[found]).add_prefix("v")
-        return pd.concat(
-            [pd.DataFrame(ids), vectors.assign(**notes(self.evidence[self.side][found]))], axis=1
-        )
+        side, found = self.side, find_nodes(self.directories[self.side], "nodes", nodes)
+        return vector_table(self.data.sides[side], self.scorer.vectors(side), self.evidence[side], found)
 
     def fold(self, train: Cells, pairs: Rows, columns: Columns, header: bool | None) -> Fold:
         """The fold that tests on those of `pairs` that the fit did not see."""
@@ -130,35 +118,19 @@ class CellAnswerer:
     def _suggest(
         self, side: int, given: list[int], fixed: np.ndarray, allowed: np.ndarray, top: int
     ) -> pd.DataFrame:
-        answerable, barred = (
-            self._has_evidence(fixed, given),
-            torch.ones(self.scorer.shape[side], dtype=torch.bool),
+        """The best `top` of `side`'s (c,) `allowed` vertices, for (q, k − 1) `fixed` ones of the others."""
+        answerable = self._has_evidence(fixed, given)
+        asked, usable = np.flatnonzero(answerable), np.zeros(self.scorer.shape[side], bool)
+        usable[allowed] = self.evidence[side][allowed]
+        known = self.data.never_suggested(self.data.cells).along(side, fixed[asked])
+        row, answer = best_allowed(
+            lambda some: self.field.rows(side, torch.tensor(some).T), fixed[asked], usable, known, top
         )
-        barred[allowed[self.evidence[side][allowed]]] = False
-        asked = np.flatnonzero(answerable)
-        scores, answers = best_of_rows(
-            lambda some: self.field.rows(side, torch.tensor(fixed[asked[some]]).T).masked_fill_(
-                barred, -torch.inf
-            ),
-            top,
-            self.data.never_suggested(self.data.cells).along(side, fixed[asked]),
-        )
-        row, column = np.nonzero(np.isfinite(scores))
-        place, answer = asked[row], answers[row, column]
-        found = {
-            "place": place,
-            "answer": answer,
-            "score": self._scores(np.insert(fixed[place], side, answer, 1)),
-        }
-        place, answer, rest = ranked(pd.DataFrame(found), np.flatnonzero(~answerable))
-        vertices = list(zip(self.data.sides, np.insert(fixed[place], side, answer, axis=1).T, strict=True))
-        ids = {each.name: texts(each.nodes, index) for each, index in vertices}
-        ids |= {
-            f"{each.name}_name": texts(each.names, index)
-            for each, index in vertices
-            if each.names is not None
-        }
-        return pd.concat([pd.DataFrame(ids), rest], axis=1)
+        scores = self._scores(np.insert(fixed[asked[row]], side, answer, axis=1))
+        found = pd.DataFrame({"place": asked[row], "answer": answer, "score": scores})
+        place, answer, rest = ranked(found, np.flatnonzero(~answerable))
+        cells = np.insert(fixed[place], side, answer, axis=1)
+        return with_ids({each.name: (each, cells[:, i]) for i, each in enumerate(self.data.sides)}, rest)
 
     def _scores(self, index: np.ndarray) -> np.ndarray:
         return self.scorer.scores(torch.tensor(index).T).numpy()

@@ -6,11 +6,23 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from crossnet.answers.output import as_spreadsheet_text
 from crossnet.errors import CrossnetError
+
+
+class Named(Protocol):
+    """A graph, or a side of bipartite data."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def nodes(self) -> np.ndarray: ...
+    @property
+    def names(self) -> np.ndarray | None: ...
 
 
 class Directory:
@@ -23,6 +35,10 @@ class Directory:
         self.names = () if names is None else names
         self.by_id = {node: index for index, node in enumerate(ids)}
 
+    @staticmethod
+    def of(owner: Named) -> Directory:
+        return Directory(owner.name, owner.nodes, owner.names)
+
     def find(self, names: Sequence[str] | np.ndarray, where: Callable[[int], str]) -> np.ndarray:
         """(k,) indices. `where(i)` says where the user wrote the i-th name."""
         found = np.fromiter((self.by_id.get(name, -1) for name in names), np.int64, len(names))
@@ -30,9 +46,8 @@ class Directory:
             name = names[place]
             matches = self._by_name.get(unicodedata.normalize("NFC", name), set())
             if len(matches) != 1:
-                raise CrossnetError(
-                    f"{where(place)}: {self._ambiguous(name, matches) if matches else self._unknown(name)}"
-                )
+                problem = self._ambiguous(name, matches) if matches else self._unknown(name)
+                raise CrossnetError(f"{where(place)}: {problem}")
             (found[place],) = matches
         return found
 

@@ -30,13 +30,14 @@ def destination(out: str | Path | None, config: Mapping[str, Any], *sources: obj
     if out is None:
         return None
     studied = [path for key, path in config["dataset"].items() if PATH.fullmatch(f"dataset.{key}")]
-    _check_destination(Path(out).expanduser(), *sources, *studied)
-    return Path(out).expanduser()
+    out = Path(out).expanduser()
+    _check_destination(out, *sources, *studied)
+    return out
 
 
 def deliver(frame: pd.DataFrame, out: Path | None) -> pd.DataFrame:
     if out is not None:
-        write(frame, out)
+        _write(frame, out)
     return frame
 
 
@@ -57,12 +58,11 @@ def _is_answer(path: Path) -> bool:
         headings = (pd.read_csv(path, sep=separator, nrows=0) if separator else pd.read_parquet(path)).columns
     except (OSError, ValueError):
         return False
-    return path.stem.lower() not in (*TABLES, "links", "similarity") and (
-        "score" in headings or "v0" in headings
-    )
+    is_input = path.stem.lower() in (*TABLES, "links", "similarity")
+    return not is_input and ("score" in headings or "v0" in headings)
 
 
-def write(frame: pd.DataFrame, out: Path) -> None:
+def _write(frame: pd.DataFrame, out: Path) -> None:
     separator = SEPARATORS.get(out.suffix.lower())
     with atomic_write(out) as file:
         if separator is None:

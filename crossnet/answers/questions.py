@@ -37,17 +37,13 @@ class Question:
     pairs: Rows | None
     columns: Columns
     header: bool | None
-    why: bool = False
+    why: bool
 
     def __post_init__(self) -> None:
         if self.pairs is not None:
-            others = {
-                name: getattr(self, name)
-                for name in ("node", "nodes", "candidates", "exclude", "top", "queries")
-            }
-            refuse(
-                "pairs and {} cannot be combined: pairs scores just the pairs given", **others, **self.cells
-            )
+            reason = "pairs and {} cannot be combined: pairs scores just the pairs given"
+            others = ("node", "nodes", "candidates", "exclude", "top", "queries")
+            refuse(reason, **{name: getattr(self, name) for name in others}, **self.cells)
 
     def asked(self, directory: Directory) -> np.ndarray:
         if self.node is None:
@@ -64,16 +60,14 @@ def find_nodes(directory: Directory, key: str, nodes: Nodes | None, header: bool
     """The different nodes named, in the order given; None is all of them."""
     if nodes is None:
         return np.arange(len(directory.ids))
-    if (
-        isinstance(nodes, str | Path)
-        and Path(nodes).suffix.lower() in FILE_TYPES
-        and nodes not in directory.by_id
-    ):
+    if isinstance(nodes, str | Path) and nodes not in directory.by_id and _is_table(nodes):
         key, nodes = f"{key}: {nodes}", read_names(nodes, header)
-    names = (
-        [str(nodes)] if isinstance(nodes, str) or not isinstance(nodes, Iterable) else list(map(str, nodes))
-    )
-    return pd.unique(directory.find(names, lambda _: key))
+    several = [nodes] if isinstance(nodes, str) or not isinstance(nodes, Iterable) else nodes
+    return pd.unique(directory.find(list(map(str, several)), lambda _: key))
+
+
+def _is_table(path: str | Path) -> bool:
+    return Path(path).suffix.lower() in FILE_TYPES
 
 
 def as_table(key: str, rows: Rows, roles: tuple[str, ...]) -> Source:

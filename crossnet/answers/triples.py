@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import pandas as pd
-import torch
 
-from crossnet.answers.common import Answerer, ranked, texts
+from crossnet.answers.common import GraphAnswerer, best_allowed
 from crossnet.answers.names import Directory
 from crossnet.answers.questions import Columns, Question, Rows, as_table, checked_top, refuse
+from crossnet.answers.tables import ranked, texts, with_ids, with_scores
 from crossnet.data.matrices import answers_to, as_facts, with_inverses
 from crossnet.data.study import Graph, Links
 from crossnet.data.tables.table import TripleTable, read_queries, read_triples
 from crossnet.errors import CrossnetError
 from crossnet.models.triples.scorer import TripleScorer
-from crossnet.ops.ranking import best_of_rows
 
 ROLES = ("head", "relation", "tail")
 ASKED = -1
 
 
-class Completer(Answerer):
+class TripleAnswerer(GraphAnswerer):
     scorer: TripleScorer
 
     def __init__(self, graph: Graph, scorer: TripleScorer) -> None:
@@ -34,26 +32,25 @@ class Completer(Answerer):
 
     def answer(self, question: Question) -> pd.DataFrame:
         if question.pairs is not None:
-            return self.score(*self.read(question.pairs, question.columns, question.header))
+            table = read_triples(as_table("pairs", question.pairs, ROLES), question.columns, question.header)
+            facts = self._find(table)
+            return with_scores(table.frame, {"score": self.scorer.triples(facts)}, self._has_evidence(facts))
         reason = "{}: on a knowledge graph, give two of head, relation and tail, or queries"
         refuse(reason, node=question.node, nodes=question.nodes)
         if question.queries is None:
-            asked = self.one_query(*question.cells.values())
+            asked = self._one_query(*question.cells.values())
         else:
             refuse("give queries or {}, not both", **question.cells)
-            asked = self.read_queries(question.queries, question.columns, question.header)
+            queries = as_table("queries", question.queries, ROLES)
+            asked = self._find(read_queries(queries, question.columns, question.header))
         allowed = question.allowed(self.directory)
-        return self.complete(asked, allowed, checked_top(question.top, len(asked), len(allowed)))
+        return self._complete(asked, allowed, checked_top(question.top, len(asked), len(allowed)))
 
-    def read(self, triples: Rows, columns: Columns, header: bool | None) -> tuple[pd.DataFrame, np.ndarray]:
-        """The table as it was given, and its (m, 3) indices."""
-        table = read_triples(as_table("pairs", triples, ROLES), columns, header)
-        return table.frame, self._find(table)
+    def links(self, triples: Rows, columns: Columns, header: bool | None) -> Links:
+        facts = self._find(read_triples(as_table("pairs", triples, ROLES), columns, header))
+        return Links.union([Links(facts[:, ::2], relation=facts[:, 1])])
 
-    def read_queries(self, queries: Rows, columns: Columns, header: bool | None) -> np.ndarray:
-        return self._find(read_queries(as_table("queries", queries, ROLES), columns, header))
-
-    def one_query(self, *cells: str | int | None) -> np.ndarray:
+    def _one_query(self, *cells: str | int | None) -> np.ndarray:
         """(1, 3) from a head, a relation and a tail, one of them None or ?."""
         names = [None if cell in (None, "?") else str(cell) for cell in cells]
         if names.count(None) != 1:
@@ -62,9 +59,6 @@ class Completer(Answerer):
             )
         head, relation, tail = np.array(names, object)[:, None]
         return self._find(TripleTable(pd.DataFrame(), head, relation, tail, lambda _: "query"))
-
-    def as_links(self, facts: np.ndarray) -> Links:
-        return Links.union([Links(facts[:, ::2], relation=facts[:, 1])])
 
     def _find(self, table: TripleTable) -> np.ndarray:
         """(m, 3) indices of the table's heads, relations and tails, with ASKED for each blank."""
@@ -75,7 +69,7 @@ class Completer(Answerer):
             facts[rows, column] = directory.find(names[rows], partial(_where, table, rows))
         return facts
 
-    def complete(self, queries: np.ndarray, candidates: np.ndarray, top: int) -> pd.DataFrame:
+    def _complete(self, queries: np.ndarray, candidates: np.ndarray, top: int) -> pd.DataFrame:
         """The best `top` triples that are not known for each of the (q, 3) `queries`.
 
         Args:
@@ -94,7 +88,10 @@ class Completer(Answerer):
         found = []
         for blank, (questions, facts, allowed, score_rows) in blanks.items():
             asked = np.flatnonzero(answerable & (queries[:, blank] == ASKED))
-            row, answers = _best(questions[asked], facts, allowed, score_rows, top)
+            row = answers = np.empty(0, np.int64)
+            if len(asked):
+                left_out = answers_to(questions[asked], facts, len(allowed))
+                row, answers = best_allowed(score_rows, questions[asked], allowed, left_out, top)
             triples = queries[asked[row]]
             triples[:, blank] = answers
             if blank == 1:
@@ -104,12 +101,9 @@ class Completer(Answerer):
             found.append(pd.DataFrame({"place": asked[row], "answer": answers, "score": scores}))
         place, answer, rest = ranked(pd.concat(found), np.flatnonzero(~answerable))
         triples = np.where(queries[place] == ASKED, answer[:, None], queries[place])
-        frame = self._with_names({"head": triples[:, 0], "tail": triples[:, 2]}, rest)
+        frame = with_ids({"head": (self.graph, triples[:, 0]), "tail": (self.graph, triples[:, 2])}, rest)
         frame.insert(1, "relation", texts(self.graph.relations, triples[:, 1]))
         return frame
-
-    def _scores(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        return {"score": self.scorer.triples(rows)}
 
     def _has_evidence(self, rows: np.ndarray) -> np.ndarray:
         head, relation, tail = rows.T
@@ -119,23 +113,3 @@ class Completer(Answerer):
 
 def _where(table: TripleTable, rows: np.ndarray, place: int) -> str:
     return table.where(rows[place])
-
-
-def _best(
-    questions: np.ndarray,
-    known: np.ndarray,
-    allowed: np.ndarray,
-    score_rows: Callable[[np.ndarray], torch.Tensor],
-    top: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and best allowed answers of (q, 2) `questions`, leaving out the (f, 3) `known`."""
-    if not len(questions):
-        return np.empty(0, np.int64), np.empty(0, np.int64)
-    barred = torch.from_numpy(~allowed)
-    scores, answers = best_of_rows(
-        lambda some: score_rows(questions[some]).masked_fill_(barred, -torch.inf),
-        top,
-        answers_to(questions, known, len(allowed)),
-    )
-    row, column = np.nonzero(np.isfinite(scores))
-    return row, answers[row, column]

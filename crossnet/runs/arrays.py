@@ -27,12 +27,9 @@ def save_scorers(path: Path, scorers: Mapping[str, Scorer]) -> None:
     """A view that several graphs' structures share is stored once."""
     arrays, views = {"graphs": encode(list(scorers))}, list[View]()
     for index, scorer in enumerate(scorers.values()):
-        tensors = {
-            name: each
-            for name, each in vars(scorer).items()
-            if isinstance(each, torch.Tensor) and name in _names(scorer)
-        }
-        arrays |= {f"{index}/{name}": each.cpu().numpy() for name, each in tensors.items()}
+        for name in _names(scorer):
+            if isinstance(part := getattr(scorer, name), torch.Tensor):
+                arrays[f"{index}/{name}"] = part.cpu().numpy()
         if isinstance(scorer, StructuralScorer):
             structure = scorer.structure
             views += [view for view in structure.views.values() if view not in views]
@@ -50,13 +47,11 @@ def save_scorers(path: Path, scorers: Mapping[str, Scorer]) -> None:
 def load_scorer(path: Path, graph: str) -> Any:
     with open_arrays(path) as arrays:
         index = decode(arrays["graphs"]).index(graph)
-        kind: Any = (
-            TripleScorer
-            if f"{index}/ways" in arrays
-            else StructuralScorer
-            if f"{index}/views" in arrays
-            else Scorer
-        )
+        kind: Any = Scorer
+        if f"{index}/ways" in arrays:
+            kind = TripleScorer
+        elif f"{index}/views" in arrays:
+            kind = StructuralScorer
         parts: dict[str, Any] = {
             name: torch.from_numpy(arrays[key])
             for name in _names(kind)
@@ -86,14 +81,11 @@ def save_split(path: Path, split: Split) -> None:
         arrays |= {
             f"{index}/{name}": encode(text.tolist()) for name, text in texts.items() if text is not None
         }
-        parts = {"known": graph.links, "train": each.train, "whole_train": each.whole_train} | {
-            part: held.links for part, held in each.held_out.items()
-        }
+        parts = {"known": graph.links, "train": each.train, "whole_train": each.whole_train}
+        parts |= {part: held.links for part, held in each.held_out.items()}
         for part, links in parts.items():
-            if links is not None:
-                arrays |= {
-                    f"{index}/{part}{suffix}": getattr(links, name) for name, suffix in COLUMNS.items()
-                }
+            for name, suffix in COLUMNS.items():
+                arrays[f"{index}/{part}{suffix}"] = None if links is None else getattr(links, name)
         arrays |= {f"{index}/{part}_negatives": held.negatives for part, held in each.held_out.items()}
     for index, alignment in enumerate(split.alignments):
         arrays |= {f"anchors/{index}": alignment.pairs, f"withheld/{index}": alignment.withheld}

@@ -58,9 +58,8 @@ def load_cells(path: Path) -> tuple[Partite, dict[str, Round]]:
         )
         known, rounds = Cells(tuple(side.size for side in sides), arrays["keys"], arrays.get("value")), {}
         for stage in about["rounds"]:
-            train, held = known[arrays[f"{stage}/train"]], arrays.get(f"{stage}/test")
-            test = (
-                None if held is None else Fold(train, known[held], known, arrays.get(f"{stage}/candidates"))
-            )
+            train, test = known[arrays[f"{stage}/train"]], None
+            if (held := arrays.get(f"{stage}/test")) is not None:
+                test = Fold(train, known[held], known, arrays.get(f"{stage}/candidates"))
             rounds[stage] = Round(train, [], test)
         return Partite("", sides, known, one_set=about["one_set"]), rounds

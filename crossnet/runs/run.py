@@ -1,8 +1,11 @@
-"""A finished run, opened for questions."""
+"""A finished run, opened for questions.
+
+What only some verbs need is imported inside them, so that `predict` starts quickly.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -10,9 +13,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from crossnet.answers import output
-from crossnet.answers.links import Predictor
+from crossnet.answers.links import LinkAnswerer
 from crossnet.answers.questions import Columns, Nodes, Question, Rows, refuse
-from crossnet.answers.triples import Completer
+from crossnet.answers.triples import TripleAnswerer
 from crossnet.console import say
 from crossnet.errors import CrossnetError, unknown
 from crossnet.runs import arrays
@@ -20,6 +23,7 @@ from crossnet.runs.folder import RunFolder
 
 if TYPE_CHECKING:
     from crossnet.answers.anchors import Anchors
+    from crossnet.data.study import Links
     from crossnet.evaluation.exam import EvaluationSettings
 
 
@@ -31,6 +35,7 @@ class Run:
         self._manifest = self._folder.manifest()
         if not self._manifest["finished"]:
             raise CrossnetError(f"{path} is not finished; to go on: {self._folder.command('resume')}")
+        self._stages: dict[str, str] = self._manifest["stages"]
         self._answerers: dict[str | None, Any] = {}
 
     def __repr__(self) -> str:
@@ -110,8 +115,6 @@ class Run:
         """
         destination = self._destination(out, pairs, queries, nodes, candidates, exclude)
         cells = {"head": head, "relation": relation, "tail": tail}
-        if isinstance(pairs, Iterator):
-            pairs = list(pairs)
         question = Question(
             node, nodes, candidates, exclude, cells, queries, top, pairs, columns, header, why
         )
@@ -172,38 +175,39 @@ class Run:
         """
         from crossnet.config.binding import bind
         from crossnet.evaluation.exam import EvaluationSettings
-        from crossnet.evaluation.results import evaluate, evaluate_part
 
-        settings = bind(
-            EvaluationSettings,
-            self.config["evaluation"] | ({"filter": filter} if filter else {}),
-            "evaluation",
-        )()
+        given = self.config["evaluation"] | ({"filter": filter} if filter else {})
+        settings = bind(EvaluationSettings, given, "evaluation")()
         if self.kind == "bipartite":
             refuse("{} does not apply to the evaluation of bipartite data", graph=graph, filter=filter)
             return self._evaluate_cells(settings, pairs, columns, header)
+        if pairs is None:
+            return self._evaluate_held_out(settings, graph)
+        return self._evaluate_later(settings, graph, self._answerer(graph).links(pairs, columns, header))
+
+    def _evaluate_held_out(self, settings: EvaluationSettings, graph: str | None) -> dict[str, float]:
+        from crossnet.evaluation.results import evaluate
+
         split = arrays.load_split(self._folder.split_file)
-        if pairs is not None:
-            answerer = self._answerer(graph)
-            name = answerer.graph.name
-            split = (
-                split.with_all_links()
-                if self._manifest["stages"]["predict"] == "refit"
-                else split.with_borrowed_links()
-            )
-            split = split.with_test_links(name, answerer.as_links(answerer.read(pairs, columns, header)[1]))
-            for note in split.notes:
-                say(note)
-            return evaluate_part({name: answerer.scorer}, split, "test", [name], settings)
         names = self.graphs if graph is None else [self._graph_name(graph)]
         validated, tested = ({name: self._scorer(part, name) for name in names} for part in ("valid", "test"))
-        controlled = [
-            name for name in names if name in self.headline and "single" in self._manifest["stages"]
-        ]
-        control = {name: self._scorer("single", name) for name in controlled}
-        return evaluate(
-            validated, tested, split, self.headline if graph is None else names, settings, control
-        )
+        controlled = self.headline if "single" in self._stages else []
+        control = {name: self._scorer("single", name) for name in names if name in controlled}
+        headline = self.headline if graph is None else names
+        return evaluate(validated, tested, split, headline, settings, control)
+
+    def _evaluate_later(
+        self, settings: EvaluationSettings, graph: str | None, links: Links
+    ) -> dict[str, float]:
+        """The model that answers, on those of `links` that it did not train on."""
+        from crossnet.evaluation.results import evaluate_part
+
+        split, name = arrays.load_split(self._folder.split_file), self._graph_name(graph)
+        split = split.with_all_links() if self._stages["predict"] == "refit" else split.with_borrowed_links()
+        split = split.with_test_links(name, links)
+        for note in split.notes:
+            say(note)
+        return evaluate_part({name: self._answerer(name).scorer}, split, "test", [name], settings)
 
     def _evaluate_cells(
         self, settings: EvaluationSettings, pairs: Rows | None, columns: Columns, header: bool | None
@@ -214,19 +218,17 @@ class Run:
 
         data, rounds = load_cells(self._folder.split_file)
         if pairs is not None:
-            answerer, stage = self._answerer(None), self._manifest["stages"]["predict"]
-            fold = answerer.fold(
-                rounds[stage].train if stage in rounds else data.cells, pairs, columns, header
-            )
+            answerer, stage = self._answerer(None), self._stages["predict"]
+            trained = rounds[stage].train if stage in rounds else data.cells
+            fold = answerer.fold(trained, pairs, columns, header)
             return flat_metrics([tested(data, fold, answerer.scorer, settings)])
         results = [
             tested(data, each.test, load_cell_scorer(self._folder.scorer_file(stage)), settings)
             for stage, each in rounds.items()
             if each.test is not None
         ]
-        return {key: value for key, value in self.metrics.items() if key.startswith("valid/")} | flat_metrics(
-            results
-        )
+        validation = {key: value for key, value in self.metrics.items() if key.startswith("valid/")}
+        return validation | flat_metrics(results)
 
     def _graph_name(self, graph: str | None) -> str:
         if graph is None:
@@ -244,7 +246,7 @@ class Run:
         return graph
 
     def _scorer(self, use: str, name: str) -> Any:
-        return arrays.load_scorer(self._folder.scorer_file(self._manifest["stages"][use]), name)
+        return arrays.load_scorer(self._folder.scorer_file(self._stages[use]), name)
 
     def _answerer(self, graph: str | None) -> Any:
         if self.kind == "bipartite":
@@ -252,13 +254,13 @@ class Run:
             from crossnet.runs.cell_arrays import load_cell_scorer, load_cells
 
             if graph not in self._answerers:
-                scorer = load_cell_scorer(self._folder.scorer_file(self._manifest["stages"]["predict"]))
+                scorer = load_cell_scorer(self._folder.scorer_file(self._stages["predict"]))
                 self._answerers[graph] = CellAnswerer(load_cells(self._folder.split_file)[0], scorer, graph)
             return self._answerers[graph]
         name = self._graph_name(graph)
         if name not in self._answerers:
             stored = arrays.load_graph(self._folder.split_file, name)
-            kind = Predictor if stored.relations is None else Completer
+            kind = LinkAnswerer if stored.relations is None else TripleAnswerer
             self._answerers[name] = kind(stored, self._scorer("predict", name))
         return self._answerers[name]
 
