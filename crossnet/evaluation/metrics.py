@@ -1,10 +1,37 @@
-"""Metrics from raw scores and ranks."""
+"""Metrics from raw scores and ranks, and what people call them."""
 
 from collections.abc import Collection
 
 import numpy as np
 
 from crossnet.errors import CrossnetError
+
+# In the order in which they are shown.
+LABELS = {
+    "rmse": "RMSE",
+    "map": "MAP",
+    "auc": "AUC",
+    "ap": "AP",
+    "ndcg@3": "NDCG@3",
+    "ndcg@10": "NDCG@10",
+    "new_rows_map": "MAP new rows",
+    "new_columns_map": "MAP new columns",
+    "new_both_map": "MAP both new",
+    "mrr": "MRR",
+    "tail_mrr": "tail MRR",
+    "head_mrr": "head MRR",
+    "relation_mrr": "MRR relation",
+    "raw_mrr": "MRR raw",
+    "hits@1": "Hits@1",
+    "hits@10": "Hits@10",
+    "mirrored_auc": "AUC mirrored",
+    "new_auc": "AUC new",
+    "mirrored_mrr": "MRR mirrored",
+    "new_mrr": "MRR new",
+    "newcomer_mrr": "MRR newcomers",
+    "weight_mae": "weight MAE",
+    "log_weight_rmse": "log weight RMSE",
+}
 
 
 def auc_and_ap(positives: np.ndarray, negatives: np.ndarray) -> dict[str, float]:

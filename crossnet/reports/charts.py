@@ -6,9 +6,8 @@ from contextlib import suppress
 import numpy as np
 
 from crossnet.errors import CrossnetError
-from crossnet.reports.canvas import GREYS, MOST_LINES, Colours, Picture, label, legend, panels, short
+from crossnet.reports.canvas import COLOURS, GREYS, MOST_LINES, Colours, Picture, label, legend, panels, short
 from crossnet.reports.comparison import METRICS, OVERALL, Comparison
-from crossnet.reports.frames import times
 from crossnet.reports.variants import Variant
 from crossnet.runs.curves import load_curves
 
@@ -45,11 +44,8 @@ def gains(comparison: Comparison, _: Colours) -> Iterator[Picture]:
 
 
 def learning(comparison: Comparison, colours: Colours) -> Iterator[Picture]:
-    leaders = (
-        comparison.leaders(comparison.scopes[0], MOST_LINES)
-        if comparison.scopes
-        else comparison.variants[:MOST_LINES]
-    )
+    scopes = comparison.scopes
+    leaders = comparison.leaders(scopes[0], MOST_LINES) if scopes else comparison.variants[:MOST_LINES]
     lines: dict[str, list[tuple[Variant, np.ndarray]]] = {}
     for each in leaders:
         for run in list(each.runs.values())[:MOST_SEEDS]:
@@ -62,15 +58,8 @@ def learning(comparison: Comparison, colours: Colours) -> Iterator[Picture]:
     figure, axes = panels(list(lines))
     for panel, (title, curves) in zip(axes, lines.items(), strict=True):
         for each, points in curves:
-            marker = "o" if len(points) == 1 else ""
-            panel.plot(
-                *points.T,
-                marker=marker,
-                color=colours[each.model],
-                linewidth=1.1,
-                alpha=0.8,
-                label=label(each.model),
-            )
+            marker, colour = "o" if len(points) == 1 else "", colours[each.model]
+            panel.plot(*points.T, marker=marker, color=colour, lw=1.1, alpha=0.8, label=label(each.model))
         panel.set_xlabel("Trial" if title.startswith("Search") else "Step")
         panel.locator_params("x", integer=True)
     legend(figure)
@@ -90,13 +79,13 @@ def _curve_title(name: str, comparison: Comparison, variant: Variant) -> str | N
 
 def time(comparison: Comparison, colours: Colours) -> Iterator[Picture]:
     best = {each.model: each for scope in reversed(comparison.scopes) for each in comparison.featured(scope)}
-    shown = {each.model: times(best.get(each.model, each)) for each in comparison.conditions[0]}
+    shown = {each.model: best.get(each.model, each).times for each in comparison.conditions[0]}
     figure, axes = panels(
         ["Milliseconds a step", "Seconds of training"], 0.6 + 0.26 * len(shown), sharey=True
     )
     for panel, name in zip(axes, ("step_ms", "seconds"), strict=True):
         mean, sd, _ = np.transpose([each[name] for each in shown.values()])
-        fills = [GREYS[1] if colours[model] in GREYS else "#0072B2" for model in shown]
+        fills = [GREYS[1] if colours[model] in GREYS else COLOURS[0] for model in shown]
         panel.barh(range(len(shown)), mean, 0.6, xerr=sd, color=fills, error_kw={"linewidth": 1})
         panel.set_yticks(range(len(shown)), map(short, shown))
         panel.set(xlim=0, ylim=(len(shown) - 0.4, -0.6))

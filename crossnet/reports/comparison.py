@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 from crossnet.errors import unknown
+from crossnet.evaluation.metrics import LABELS
 from crossnet.reports.records import Record
 from crossnet.reports.statistics import Gain, Spread, on_common_splits, paired_gain
 from crossnet.reports.variants import (
@@ -20,18 +21,9 @@ from crossnet.reports.variants import (
     varied,
 )
 
-METRICS = {
-    "rmse": "RMSE",
-    "map": "MAP",
-    "auc": "AUC",
-    "ap": "AP",
-    "ndcg@3": "NDCG@3",
-    "ndcg@10": "NDCG@10",
-    "mrr": "MRR",
-    "tail_mrr": "tail MRR",
-    "hits@1": "Hits@1",
-    "hits@10": "Hits@10",
-}
+# The metrics that a report may go by; by default, the first that the runs have.
+CHOICES = ("rmse", "map", "auc", "ap", "ndcg@3", "ndcg@10", "mrr", "tail_mrr", "hits@1", "hits@10")
+METRICS = {metric: LABELS[metric] for metric in CHOICES}
 OVERALL = "overall"
 
 
@@ -73,10 +65,7 @@ class Comparison:
     def values(
         self, variant: Variant, scope: str, metric: str, part: str = ""
     ) -> dict[tuple[int, int], float]:
-        # With a target, "overall" is that graph's figure, which must not stand beside means over all graphs.
-        if scope == OVERALL and "target" in variant.settings:
-            return {}
-        return variant.values(f"{part or self.part}/{scope}/{metric}")
+        return variant.values(f"{part or self.part}/{scope}/{metric}") if _covers(variant, scope) else {}
 
     def spread(self, variant: Variant, scope: str, metric: str, part: str = "") -> Spread:
         return Spread.of(self.values(variant, scope, metric, part).values())
@@ -99,9 +88,8 @@ class Comparison:
         if (variant, scope) not in self._chosen_controls:
             splits = {split for split, _ in variant.runs}
             paired = (each for each in self._controls[variant] if any(it in splits for it, _ in each.runs))
-            self._chosen_controls[variant, scope] = self.pick(paired, scope) or self.pick(
-                [variant.own_control], scope
-            )
+            chosen = self.pick(paired, scope) or self.pick([variant.own_control], scope)
+            self._chosen_controls[variant, scope] = chosen
         return self._chosen_controls[variant, scope]
 
     def gain(self, variant: Variant, scope: str, metric: str) -> Gain | None:
@@ -110,6 +98,10 @@ class Comparison:
             return None
         pair = self.values(variant, scope, metric), self.values(control, scope, metric)
         return paired_gain(*pair[:: sign(metric)])
+
+    def best(self, scope: str) -> set[Variant]:
+        """In each condition, the best on validation."""
+        return {best for each in self.conditions for best in self.ranked(each, scope)[:1]}
 
     def featured(self, scope: str) -> list[Variant]:
         """Each model at its best settings, in the fullest condition."""
@@ -135,12 +127,7 @@ class Comparison:
 
         An own control depends on the settings too. The best variant's is shown, unless it is not used.
         """
-        runs = [
-            run
-            for each in variants
-            if scope != OVERALL or "target" not in each.settings
-            for run in each.runs.values()
-        ]
+        runs = [run for each in variants if _covers(each, scope) for run in each.runs.values()]
         found = {}
         for name in self._baseline_names:
             key = f"baselines/{name}/{self.part}/{scope}/{metric}"
@@ -163,6 +150,11 @@ class Comparison:
         return f"{variant.model} ({tuned})" if tuned else variant.model
 
 
+def _covers(variant: Variant, scope: str) -> bool:
+    """With a target, "overall" is that graph's figure, which must not stand beside means over all graphs."""
+    return scope != OVERALL or "target" not in variant.settings
+
+
 def sign(metric: str) -> int:
     return -1 if metric.endswith("rmse") else 1
 
@@ -170,9 +162,8 @@ def sign(metric: str) -> int:
 def comparisons(records: Sequence[Record], metric: str | None) -> list[Comparison]:
     groups = defaultdict(list)
     for record in records:
-        groups[
-            record.kind, frozenset(record.manifest["data"].items()), frozenset(record.protocol.items())
-        ].append(record)
+        data, protocol = frozenset(record.manifest["data"].items()), frozenset(record.protocol.items())
+        groups[record.kind, data, protocol].append(record)
     firsts = [group[0] for group in groups.values()]
     return [Comparison(_title(group[0], firsts), group, metric) for group in groups.values()]
 

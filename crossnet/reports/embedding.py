@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -108,16 +109,8 @@ def _draw(panel: Axes, scene: Scene, names: list[str], ties_label: str) -> None:
     centred = np.pad(centred - centred.mean(0), [(0, 0), (0, 1)])  # so that one dimension still has a plane
     plane = np.linalg.eigh(centred.T @ centred)[1][:-1, :-3:-1]
     for name, sample in zip(scene.vectors, samples, strict=True):
-        colour = COLOURS[names.index(name)]
-        panel.plot(
-            *(sample @ plane).T,
-            "o",
-            markersize=3,
-            markeredgewidth=0,
-            alpha=0.5,
-            color=colour,
-            label=label(name),
-        )
+        look: dict[str, Any] = {"color": COLOURS[names.index(name)], "alpha": 0.5, "label": label(name)}
+        panel.plot(*(sample @ plane).T, "o", markersize=3, markeredgewidth=0, **look)
     if len(ties := scene.ties[:MOST_TIES]):
         ends = np.stack([each[nodes] @ plane for each, nodes in zip(sets, ties.T, strict=True)], axis=1)
         panel.add_collection(

@@ -1,6 +1,7 @@
 """A comparison's numbers as long tables, at full precision."""
 
 from collections.abc import Iterator
+from itertools import product
 from math import nan
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from crossnet.reports.comparison import Comparison
 from crossnet.reports.groups import breakdowns
-from crossnet.reports.statistics import Gain, Spread
+from crossnet.reports.statistics import Gain
 from crossnet.reports.variants import Variant
 
 Rows = Iterator[dict[str, Any]]
@@ -17,20 +18,6 @@ Rows = Iterator[dict[str, Any]]
 def frames(comparison: Comparison) -> dict[str, pd.DataFrame]:
     makers = {"results": _results, "gains": _gains, "breakdown": _breakdown, "time": _time, "runs": _runs}
     return {name: pd.DataFrame(list(make(comparison))) for name, make in makers.items()}
-
-
-def best_variants(comparison: Comparison, scope: str) -> set[Variant]:
-    """In each condition, the best on validation."""
-    return {best for each in comparison.conditions for best in comparison.ranked(each, scope)[:1]}
-
-
-def times(variant: Variant) -> dict[str, Spread]:
-    steps, each = variant.values("train/steps"), variant.values("time/step_ms")
-    return {
-        "step_ms": Spread.of(each.values()),
-        "steps": Spread.of(steps.values()),
-        "seconds": Spread.of([steps[seeds] * each[seeds] / 1000 for seeds in steps]),
-    }
 
 
 def _settings(comparison: Comparison, variant: Variant) -> dict[str, Any]:
@@ -44,8 +31,9 @@ def _interval(gain: Gain | None) -> dict[str, float]:
 
 def _results(comparison: Comparison) -> Rows:
     for scope in comparison.scopes:
-        best = best_variants(comparison, scope)
+        best = comparison.best(scope)
         for variants in comparison.conditions:
+            shares = {key: variants[0].settings[key] for key in comparison.keys if key.startswith("split.")}
             for metric in comparison.metrics:
                 place = {"graph": scope, "part": comparison.part, "metric": metric}
                 for each in variants:
@@ -53,50 +41,33 @@ def _results(comparison: Comparison) -> Rows:
                         valid = comparison.spread(each, scope, metric, "valid").mean
                         more = {"valid": valid, "best": each in best, "baseline": False}
                         yield _settings(comparison, each) | place | spread._asdict() | more
-                shares = {
-                    key: variants[0].settings[key] for key in comparison.keys if key.startswith("split.")
-                }
                 for name, spread in comparison.baselines(variants, scope, metric).items():
-                    yield {
-                        "model": name,
-                        **shares,
-                        **place,
-                        **spread._asdict(),
-                        "best": False,
-                        "baseline": True,
-                    }
+                    more = {"best": False, "baseline": True}
+                    yield {"model": name} | shares | place | spread._asdict() | more
 
 
 def _gains(comparison: Comparison) -> Rows:
-    for scope in comparison.scopes:
-        for each in comparison.variants:
-            for metric in comparison.metrics:
-                if (control := comparison.control(each, scope)) and (
-                    gain := comparison.gain(each, scope, metric)
-                ):
-                    place = {"graph": scope, "metric": metric, "control": comparison.name(control)}
-                    yield _settings(comparison, each) | place | _interval(gain) | {"paired_by": gain.unit}
+    for scope, each, metric in product(comparison.scopes, comparison.variants, comparison.metrics):
+        control, gain = comparison.control(each, scope), comparison.gain(each, scope, metric)
+        if control and gain:
+            place = {"graph": scope, "metric": metric, "control": comparison.name(control)}
+            yield _settings(comparison, each) | place | _interval(gain) | {"paired_by": gain.unit}
 
 
 def _breakdown(comparison: Comparison) -> Rows:
-    for by in breakdowns(comparison):
-        for scope in comparison.graphs:
-            for each in comparison.variants:
-                for prefix, label in by.groups.items():
-                    if (spread := comparison.spread(each, scope, prefix + by.metric)).runs:
-                        yield (
-                            _settings(comparison, each)
-                            | {"graph": scope, "by": by.name, "group": label, "metric": by.metric}
-                            | {"links": comparison.spread(each, scope, f"{prefix}links").mean}
-                            | spread._asdict()
-                            | _interval(comparison.gain(each, scope, prefix + by.metric))
-                        )
+    for by, scope, each in product(breakdowns(comparison), comparison.graphs, comparison.variants):
+        for prefix, label in by.groups.items():
+            if (spread := comparison.spread(each, scope, prefix + by.metric)).runs:
+                place = {"graph": scope, "by": by.name, "group": label, "metric": by.metric}
+                size = {"links": comparison.spread(each, scope, f"{prefix}links").mean}
+                gain = _interval(comparison.gain(each, scope, prefix + by.metric))
+                yield _settings(comparison, each) | place | size | spread._asdict() | gain
 
 
 def _time(comparison: Comparison) -> Rows:
     for each in comparison.variants:
         row = _settings(comparison, each)
-        for name, spread in times(each).items():
+        for name, spread in each.times.items():
             row |= {name: spread.mean, f"{name}_sd": spread.sd}
         yield row
 
@@ -111,10 +82,5 @@ def _runs(comparison: Comparison) -> Rows:
     ]
     for each in comparison.variants:
         for (split, seed), run in each.runs.items():
-            about = {
-                "folder": str(run.path),
-                **_settings(comparison, each),
-                "split.seed": split,
-                "seed": seed,
-            }
-            yield about | {key: run.metrics.get(key) for key in keys}
+            about = {"folder": str(run.path), **_settings(comparison, each)}
+            yield about | {"split.seed": split, "seed": seed} | {key: run.metrics.get(key) for key in keys}

@@ -68,13 +68,7 @@ def _draw_groups(
         means, bars = np.transpose(points)
         places = np.arange(len(prefixes)) + 0.13 * (order - (len(variants) - 1) / 2)
         panel.errorbar(
-            places,
-            means,
-            bars,
-            fmt="o",
-            color=colours[each.model],
-            linewidth=1.2,
-            label=label(each.model),
+            places, means, bars, fmt="o", color=colours[each.model], lw=1.2, label=label(each.model)
         )
     if as_gain:
         panel.axhline(0, color=GREYS[0], linewidth=0.9)
@@ -101,8 +95,5 @@ def _words(name: str, kind: str) -> tuple[str, str, str]:
         return "By degree", "Training degree", f"The training links of {whose}. {counts}"
     if kind == "bipartite":
         return "New rows and columns", "", f"Cells at vertices that had no training cell. {counts}"
-    return (
-        "Mirrored and new links",
-        "",
-        "A mirrored link is a training link of another graph: fair, but easy.",
-    )
+    caption = "A mirrored link is a training link of another graph: fair, but easy."
+    return "Mirrored and new links", "", caption

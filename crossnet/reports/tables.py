@@ -8,7 +8,6 @@ from math import isnan
 
 from crossnet.console import printable
 from crossnet.reports.comparison import METRICS, Comparison
-from crossnet.reports.frames import best_variants, times
 from crossnet.reports.groups import breakdowns
 from crossnet.reports.statistics import Gain, Spread
 from crossnet.reports.variants import Variant
@@ -97,7 +96,7 @@ def _kinds(comparison: Comparison) -> dict[str, str]:
 
 def _results(comparison: Comparison, scope: str, columns: dict[str, str]) -> Table:
     """`columns` has a heading for each metric, and the report's own first."""
-    metric, best, groups = comparison.metric, best_variants(comparison, scope), []
+    metric, best, groups = comparison.metric, comparison.best(scope), []
     for variants in comparison.conditions:
         rows = []
         for each in variants:
@@ -134,13 +133,9 @@ def _gains(comparison: Comparison, scope: str) -> Table:
 
 
 def _time(comparison: Comparison) -> Table:
-    groups = [
-        [
-            Row(
-                [*_labels(comparison, each), *map(plus_minus, times(each).values(), (",.1f", ",.0f", ",.1f"))]
-            )
-            for each in variants
-        ]
-        for variants in comparison.conditions
-    ]
+    def row(variant: Variant) -> Row:
+        figures = map(plus_minus, variant.times.values(), (",.1f", ",.0f", ",.1f"))
+        return Row([*_labels(comparison, variant), *figures])
+
+    groups = [list(map(row, variants)) for variants in comparison.conditions]
     return _table("time", comparison, ["ms a step", "steps", "seconds of training"], groups)

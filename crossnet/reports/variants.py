@@ -11,6 +11,7 @@ from typing import Any
 
 from crossnet.config.keys import GROUPS
 from crossnet.reports.records import Record, natural
+from crossnet.reports.statistics import Spread
 
 # What training is shown. It makes a task easier or harder, so it is never a choice to be tuned.
 CONDITION = re.compile(r"split\.keep_.+")
@@ -20,6 +21,7 @@ TRANSFER = re.compile(r"model|(sharing|regularizer|strategy|method)\..+|loss\.(b
 BALANCE = re.compile(r"target|loss\.alpha.*")
 # The paper sets its VGAE against separated GCNs.
 VARIATIONAL = re.compile(r"encoder\.(name|_target_|kl|softmax)")
+NO_TRANSFER = {"sharing": ["none"], "regularizer": ["none"], "strategy": ["joint"], "method": ["none", "mc"]}
 OWN_CONTROL = "single"
 
 
@@ -42,13 +44,7 @@ class Variant:
 
     @cached_property
     def transfers(self) -> bool:
-        alone = {
-            "sharing": ["none"],
-            "regularizer": ["none"],
-            "strategy": ["joint"],
-            "method": ["none", "mc"],
-        }
-        return any(self.settings[f"{group}.name"] not in names for group, names in alone.items())
+        return any(self.settings[f"{group}.name"] not in names for group, names in NO_TRANSFER.items())
 
     @cached_property
     def own_control(self) -> Variant:
@@ -62,6 +58,15 @@ class Variant:
             runs[seeds] = replace(run, metrics=metrics)
         settings = {key: it for key, it in self.settings.items() if not TRANSFER.fullmatch(key)}
         return Variant(settings | {"model": OWN_CONTROL}, runs)
+
+    @property
+    def times(self) -> dict[str, Spread]:
+        steps, each = self.values("train/steps"), self.values("time/step_ms")
+        return {
+            "step_ms": Spread.of(each.values()),
+            "steps": Spread.of(steps.values()),
+            "seconds": Spread.of([steps[seeds] * each[seeds] / 1000 for seeds in steps]),
+        }
 
     def values(self, key: str) -> dict[tuple[int, int], float]:
         return {seeds: run.metrics[key] for seeds, run in self.runs.items() if key in run.metrics}

@@ -31,14 +31,7 @@ def encoded(text: str) -> bytes:
 def write_files(out: Path, files: Mapping[str, bytes]) -> None:
     """Replace the last report with `files`. One of its files that was edited since is the user's."""
     try:
-        ledger = (out / LEDGER).read_bytes().splitlines() if (out / LEDGER).exists() else []
-        there = [out / PAGE, *(out / FOLDER).glob("*")]
-        ours = {
-            name: line
-            for path in there
-            if path.is_file()
-            and (line := _line(name := path.relative_to(out).as_posix(), path.read_bytes())) in ledger
-        }
+        ours = _written_before(out)
         for name in files:
             if name not in ours and os.path.lexists(out / name):
                 raise CrossnetError(
@@ -53,6 +46,14 @@ def write_files(out: Path, files: Mapping[str, bytes]) -> None:
             (out / name).unlink()
     except OSError as error:
         raise CrossnetError(f"{error.filename}: {error.strerror}") from error
+
+
+def _written_before(out: Path) -> dict[str, bytes]:
+    """The files that are still as a report wrote them, with their lines in the ledger."""
+    ledger = (out / LEDGER).read_bytes().splitlines() if (out / LEDGER).exists() else []
+    there = filter(Path.is_file, [out / PAGE, *(out / FOLDER).glob("*")])
+    names = (path.relative_to(out).as_posix() for path in there)
+    return {name: line for name in names if (line := _line(name, (out / name).read_bytes())) in ledger}
 
 
 def _line(name: str, content: bytes) -> bytes:

@@ -2,37 +2,15 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from crossnet.config.label import model_label
 from crossnet.console import printable, table
+from crossnet.evaluation.metrics import LABELS
 from crossnet.runs.run import Run
 
-COLUMNS = {
-    "rmse": "RMSE",
-    "map": "MAP",
-    "auc": "AUC",
-    "ap": "AP",
-    "ndcg@3": "NDCG@3",
-    "ndcg@10": "NDCG@10",
-    "new_rows_map": "MAP new rows",
-    "new_columns_map": "MAP new columns",
-    "new_both_map": "MAP both new",
-    "mrr": "MRR",
-    "tail_mrr": "MRR tail",
-    "head_mrr": "MRR head",
-    "relation_mrr": "MRR relation",
-    "raw_mrr": "MRR raw",
-    "hits@10": "Hits@10",
-    "mirrored_auc": "AUC mirrored",
-    "new_auc": "AUC new",
-    "mirrored_mrr": "MRR mirrored",
-    "new_mrr": "MRR new",
-    "newcomer_mrr": "MRR newcomers",
-    "weight_mae": "weight MAE",
-    "log_weight_rmse": "log weight RMSE",
-}
+COLUMNS = [metric for metric in LABELS if metric != "hits@1"]
 EXAMPLES = {"graphs": "graph={} top=3 out=links.csv", "triples": "graph={} head=NAME relation=NAME top=3"}
 
 
@@ -58,13 +36,8 @@ def results_table(metrics: Mapping[str, float], model: str) -> str:
         for place, (method, values) in enumerate(methods.items())
     ]
     title = "Test links" if part == "test" else "Validation links, which also chose the checkpoint"
-    return "\n".join(
-        [
-            f"{title}: {'; '.join(remarks)}",
-            "",
-            table(["graph", "method", *map(COLUMNS.__getitem__, shown)], rows),
-        ]
-    )
+    headings = ["graph", "method", *(LABELS[metric] for metric in shown)]
+    return f"{title}: {'; '.join(remarks)}\n\n{table(headings, rows)}"
 
 
 def _remark(graph: str, metrics: Mapping[str, float]) -> str:
@@ -78,74 +51,61 @@ def _remark(graph: str, metrics: Mapping[str, float]) -> str:
     return ", ".join(facts)
 
 
-def _choices(run: Run) -> list[str]:
-    """What validation chose on bipartite data; in a cross-validation, in the last fold."""
-    *_, parts = [], *run.chosen.values()
-    return [
-        printable(
-            "Chosen: "
-            + ", ".join(
-                f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}"
-                for name, value in part.items()
-                if value is not None
-            )
-        )
-        for part in parts
-    ]
-
-
-def _help(run: Run) -> list[str]:
-    """How much the other graphs helped each graph, against the same model trained without them."""
-    metrics, lines = run.metrics, []
-    if unused := [match[1] for note in run.notes if (match := re.match("(.+): anchors left out", note))]:
-        lines.append(printable(f"Anchors left out, as they fit no better than chance: {', '.join(unused)}."))
-    for key in metrics:
-        if match := re.fullmatch(r"baselines/single/((?:test|valid)/(.+))/auc", key):
-            (auc, alone), (mrr, mrr_alone) = (
-                [metrics[f"{prefix}{match[1]}/{name}"] for prefix in ("", "baselines/single/")]
-                for name in ("auc", "mrr")
-            )
-            change = (
-                f"{abs(auc - alone) / (1 - alone):.0%} {'less' if auc >= alone else 'more'} error"
-                if alone < 1
-                else "no error alone"
-            )
-            if f"{match[1]}/mirrored_share" in metrics:  # which only a graph with anchors has
-                lines.append(
-                    printable(
-                        f"With the other graphs, {match[2]} goes from AUC {alone:.4f} to {auc:.4f} "
-                        f"({change}), and from MRR {mrr_alone:.3f} to {mrr:.3f}."
-                    )
-                )
-    return ["", *lines] if lines else []
-
-
 def run_report(run: Run) -> str:
     """What training prints at its end."""
     config, metrics = run.config, run.metrics
-    path = run.path.relative_to(Path.cwd()) if run.path.is_relative_to(Path.cwd()) else run.path
-    folder, graph = shlex.quote(str(path)), shlex.quote(run.headline[-1])
+    model, folds = model_label(config), config["split"].get("folds")
     steps = "{train/steps} steps, {time/step_ms:.1f} ms each".format_map(metrics)
     if "train/best_step" in metrics:
         steps += f"; step {metrics['train/best_step']} kept"
-    folds = config["split"].get("folds")
-    held_out = any(key.startswith("test/") for key in metrics) and not config["refit"] and not folds
+    lines = ["", *map(printable, [f"{run.study}, model={model}: {steps}", *_choices(run)])]
+    if folds:
+        lines.append(f"Means over {folds} folds; predictions come from a fit to all cells.")
+    lines += [results_table(metrics, model), ""]
+    if transfer := [*_unused_anchors(run), *_gains(metrics)]:
+        lines += [*map(printable, transfer), ""]
+    if any(key.startswith("test/") for key in metrics) and not config["refit"] and not folds:
+        lines.append("The model has not seen the held-out links; for real use, add refit=true.")
+    return "\n".join([*lines, *_next_steps(run)])
+
+
+def _choices(run: Run) -> Iterator[str]:
+    """What validation chose on bipartite data; in a cross-validation, in the last fold."""
+    for part in next(reversed(run.chosen.values()), []):
+        settings = (
+            f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}"
+            for name, value in part.items()
+            if value is not None
+        )
+        yield f"Chosen: {', '.join(settings)}"
+
+
+def _unused_anchors(run: Run) -> Iterator[str]:
+    if unused := [match[1] for note in run.notes if (match := re.match("(.+): anchors left out", note))]:
+        yield f"Anchors left out, as they fit no better than chance: {', '.join(unused)}."
+
+
+def _gains(metrics: Mapping[str, float]) -> Iterator[str]:
+    """How much the other graphs helped each graph, against the same model trained without them."""
+    for key in metrics:
+        match = re.fullmatch(r"baselines/single/((?:test|valid)/(.+))/auc", key)
+        if not match or f"{match[1]}/mirrored_share" not in metrics:  # which only a graph with anchors has
+            continue
+        place, graph = match.groups()
+        auc, mrr = (metrics[f"{place}/{name}"] for name in ("auc", "mrr"))
+        auc_alone, mrr_alone = (metrics[f"baselines/single/{place}/{name}"] for name in ("auc", "mrr"))
+        change = "no error alone"
+        if auc_alone < 1:
+            way = "less" if auc >= auc_alone else "more"
+            change = f"{abs(auc - auc_alone) / (1 - auc_alone):.0%} {way} error"
+        yield (
+            f"With the other graphs, {graph} goes from AUC {auc_alone:.4f} to {auc:.4f} ({change}), "
+            f"and from MRR {mrr_alone:.3f} to {mrr:.3f}."
+        )
+
+
+def _next_steps(run: Run) -> list[str]:
+    path = run.path.relative_to(Path.cwd()) if run.path.is_relative_to(Path.cwd()) else run.path
+    folder, graph = shlex.quote(str(path)), shlex.quote(run.headline[-1])
     example = EXAMPLES.get(run.kind, "top=3 out=links.csv" if len(run.graphs) == 2 else "queries=FILE top=3")
-    return "\n".join(
-        [
-            "",
-            printable(f"{run.study}, model={model_label(config)}: {steps}"),
-            *_choices(run),
-            *([f"Means over {folds} folds; predictions come from a fit to all cells."] if folds else []),
-            results_table(metrics, model_label(config)),
-            *_help(run),
-            "",
-            *(
-                ["The model has not seen the held-out links; for real use, add refit=true."]
-                if held_out
-                else []
-            ),
-            f"Run folder: {folder}",
-            f"Next: crossnet predict run={folder} {example.format(graph)}",
-        ]
-    )
+    return [f"Run folder: {folder}", f"Next: crossnet predict run={folder} {example.format(graph)}"]
