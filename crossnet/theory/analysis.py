@@ -68,8 +68,11 @@ def analyse(split: Split) -> Theory:
         if solution is not None:
             solutions[name] = solution
     several = len(split.graphs) > 1
-    ranks = {share: [row.get(_heading(share)) for row in capacity] for share in EPSILONS}
-    widths = {share: sum(each) for share, each in ranks.items() if several and None not in each}  # type: ignore[arg-type]
+    widths = {
+        share: sum(row[_heading(share)] for row in capacity)
+        for share in EPSILONS
+        if several and all(_heading(share) in row for row in capacity)
+    }
     verdicts = [{"graph": name, **verdict(split, name)} for name in split.graphs if several]
     return Theory(
         _overlaps(split),
@@ -112,12 +115,12 @@ def _overlaps(split: Split) -> pd.DataFrame:
         names = alignment.left, alignment.right
         for side, name in enumerate(names):
             found = Overlap.of(replace(split, alignments=[alignment]), name)
+            anchored = len(np.unique(alignment.pairs[:, side])) / split.graphs[name].graph.size
             rows.append(
                 {
                     "graph": name,
                     "other": names[1 - side],
-                    "nodes anchored": len(np.unique(alignment.pairs[:, side]))
-                    / split.graphs[name].graph.size,
+                    "nodes anchored": anchored,
                     "links": found.links,
                     "both ends anchored": found.covered,
                     "mirrored": found.mirrored,

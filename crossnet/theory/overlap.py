@@ -58,11 +58,11 @@ class Reach:
         far = sample[~_share_a_neighbour(own, sample)]
 
         def bridged(each: Split) -> int:
+            if not len(far):
+                return 0
             others = other_links(each, name)
             merged = indicator(pairs, *others.shape) + others
-            return (
-                int((_share_a_neighbour(merged, far) | (others[tuple(far.T)] > 0)).sum()) if len(far) else 0
-            )
+            return int((_share_a_neighbour(merged, far) | (others[tuple(far.T)] > 0)).sum())
 
         by_chance = [bridged(_shuffled(split, random)) for _ in range(SHUFFLES)]
         return Reach(len(sample), bridged(split), float(np.mean(by_chance)))
