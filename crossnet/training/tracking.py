@@ -123,7 +123,7 @@ class Tracker:
             yield
         except Exception as error:  # a dead service raises sockets' and asyncio's errors, not only W&B's
             if self.working:
-                say(f"W&B: its record of this run is incomplete ({_reason(error)}); the run is unharmed")
+                say(f"W&B: its record of this run is incomplete ({one_line(error)}); the run is unharmed")
             self.working = False
 
 
@@ -140,21 +140,27 @@ def track(
     settings = bind(TrackingSettings, config["wandb"], "wandb")()
     run = None
     if settings.mode != "disabled":
-        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-        import wandb
-
+        wandb = import_wandb()
         try:
             run = _start(settings, {"dir": folder, **_description(config, settings, sweep, varied or {})})
         except (wandb.errors.UsageError, ValueError) as error:
-            raise CrossnetError(f"wandb: {_reason(error)}; wandb.mode=disabled trains without it") from error
+            raise CrossnetError(f"wandb: {one_line(error)}; wandb.mode=disabled trains without it") from error
         except Exception as error:
-            say(f"W&B: this run is not recorded, because W&B cannot start ({_reason(error)})")
+            say(f"W&B: this run is not recorded, because W&B cannot start ({one_line(error)})")
     tracker, exit_code = Tracker(run, model_label(config), settings.artifact), 1
     try:
         yield tracker
         exit_code = 0
     finally:
         tracker.finish(exit_code)
+
+
+def import_wandb() -> Any:
+    """The module, with its own crash reports off unless the user asked for them."""
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    import wandb
+
+    return wandb
 
 
 def _description(
@@ -210,9 +216,9 @@ def _start(settings: TrackingSettings, description: Mapping[str, Any]) -> Any:
         if settings.mode == "online":
             say("W&B: not logged in, so this run is recorded offline")
     except wandb.Error as error:
-        say(f"W&B: this run is recorded offline, because going online failed: {_reason(error)}")
+        say(f"W&B: this run is recorded offline, because going online failed: {one_line(error)}")
     return start("offline")
 
 
-def _reason(error: Exception) -> str:
+def one_line(error: Exception) -> str:
     return " ".join(str(error).split()).rstrip(".") or type(error).__name__

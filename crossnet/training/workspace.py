@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from crossnet.errors import CrossnetError, unknown
-from crossnet.training.tracking import TrackingSettings
+from crossnet.training.tracking import TrackingSettings, import_wandb, one_line
 
 # For each kind of data: the metric that validation follows by default, and the test metrics to compare.
 METRICS = {
@@ -12,11 +12,9 @@ METRICS = {
     "triples": ("mrr", ["mrr", "hits@1", "hits@10", "relation_mrr", "mirrored_mrr", "new_mrr"]),
     "bipartite": ("merit", ["map", "auc", "ndcg@3", "rmse"]),
 }
-SETTINGS = {
-    "graphs": ["loss.beta", "encoder.width", "split.keep_anchors"],
-    "triples": ["loss.beta", "encoder.width", "split.keep_anchors"],
-    "bipartite": ["method.penalty", "method.scale"],
-}
+# What validation is plotted against.
+NETWORK_SETTINGS = ["loss.beta", "encoder.width", "split.keep_anchors"]
+SOLVER_SETTINGS = ["method.penalty", "method.scale"]
 
 
 def save_workspace(entity: str | None = None, project: str | None = None, kind: str = "graphs") -> str:
@@ -25,16 +23,14 @@ def save_workspace(entity: str | None = None, project: str | None = None, kind: 
         raise unknown("kind", kind, METRICS)
     if not (entity := entity or os.environ.get("WANDB_ENTITY")):
         raise CrossnetError("entity=… is missing: give your user or team name at W&B")
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-    import wandb
-
+    wandb = import_wandb()
     workspace = _workspace(entity, TrackingSettings(project=project).project_name, kind)
     try:
         if not wandb.login(prompt=False, verify=False):
             raise CrossnetError("workspace: W&B is offline or not logged in; run `wandb login`")
         return workspace.save().url
     except wandb.Error as error:
-        raise CrossnetError(f"workspace: {' '.join(str(error).split())}") from error
+        raise CrossnetError(f"workspace: {one_line(error)}") from error
 
 
 def _workspace(entity: str, project: str, kind: str) -> Any:
@@ -62,7 +58,7 @@ def _workspace(entity: str, project: str, kind: str) -> Any:
         ],
         "Sensitivity, on validation": [
             panels.ScatterPlot(title=key, x=panels.Config(key), y=panels.SummaryMetric(chosen))
-            for key in SETTINGS[kind]
+            for key in (SOLVER_SETTINGS if kind == "bipartite" else NETWORK_SETTINGS)
         ],
         "Time": [
             panels.BarPlot(title=key, metrics=[key], **spread) for key in ("time/step_ms", "train/steps")
