@@ -14,6 +14,11 @@ from crossnet.product.field import Factors
 from crossnet.product.scorer import CellScorer
 
 
+def validated(folds: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """`valid/<metric>`: means over the folds."""
+    return {f"valid/{name}": mean(values) for name, values in _by_key(folds).items()}
+
+
 def tested(data: Partite, fold: Fold, scorer: CellScorer, settings: EvaluationSettings) -> dict[str, float]:
     """`test/<metric>`, and the same under `baselines/popularity/`."""
     device = scorer.evidence[0].device
@@ -27,13 +32,17 @@ def tested(data: Partite, fold: Fold, scorer: CellScorer, settings: EvaluationSe
 def flat_metrics(rounds: Sequence[Mapping[str, float]]) -> dict[str, float]:
     """`<part>/links/<metric>` and `<part>/overall/<metric>`: means over the rounds, and `<metric>_sd`."""
     flat: dict[str, float] = {}
-    for key in {key: None for metrics in rounds for key in metrics}:
+    for key, values in _by_key(rounds).items():
         part, name = key.rsplit("/", 1)
-        values = [metrics[key] for metrics in rounds if key in metrics]
         spread = {f"{name}_sd": stdev(values)} if values[1:] and not name.endswith("links") else {}
         for graph in (LINKS, "overall"):
             flat |= prefixed(f"{part}/{graph}/", {name: mean(values), **spread})
     return flat
+
+
+def _by_key(results: Sequence[Mapping[str, float]]) -> dict[str, list[float]]:
+    keys = dict.fromkeys(key for metrics in results for key in metrics)
+    return {key: [metrics[key] for metrics in results if key in metrics] for key in keys}
 
 
 def _popularity(train: Cells, device: torch.device) -> Factors:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -20,7 +21,10 @@ from crossnet.ops.ranking import rank
 from crossnet.product.field import Term
 
 NDCG = (3, 10)
+# These are the sizes of samples, so they must not follow the machine.
+VALID_CELLS = 30_000_000  # ranked in each trial, for each fold
 POOLED_CELLS = 2**25
+Measure = Callable[[np.ndarray], dict[str, float]]  # (m,) which held-out cells count → their metrics
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +62,7 @@ class Placed:
         """Links alone, from each one's rank among its query's rivals."""
         order = np.lexsort([ranks, query])
         query, ones = query[order], np.ones(len(query))
-        before = np.arange(len(query)) - np.searchsorted(query, query)
+        before = _places(query)
         return Placed(query, ones, ones > 0, ranks[order] - 1 + before, ones, before, ones, rivals[order])
 
     def metrics(self) -> dict[str, float]:
@@ -70,10 +74,8 @@ class Placed:
             "map": (precision * self.is_link, self.is_link),
             "auc": ((1 - ahead / self.rivals.clip(min=1)) * contested, contested),
         }
-        ideal = np.empty(len(self.query))
-        ideal[np.lexsort([-self.gain, self.query])] = np.arange(len(ideal)) - np.searchsorted(
-            self.query, self.query
-        )
+        ideal = np.empty(len(self.query))  # the cells above each one, were they in the order of their gains
+        ideal[np.lexsort([-self.gain, self.query])] = _places(self.query)
         for k in NDCG:
             worth = _discounts(self.above + self.tied, k) - _discounts(self.above, k)
             best = _discounts(ideal + 1, k) - _discounts(ideal, k)
@@ -86,9 +88,19 @@ class Placed:
         }
 
 
+def _places(query: np.ndarray) -> np.ndarray:
+    """(m,) sorted queries → (m,) each entry's place among those of its query, from 0."""
+    return np.arange(len(query)) - np.searchsorted(query, query)
+
+
 def _discounts(count: np.ndarray, k: int) -> np.ndarray:
     """The sum of 1 / log₂(1 + place) over the first `count` places, up to place k."""
     return np.interp(count, np.arange(k + 1), np.append(0, np.cumsum(1 / np.log2(np.arange(k) + 2))))
+
+
+def _in_one_ranking(links: np.ndarray, rivals: np.ndarray) -> dict[str, float]:
+    pooled = auc_and_ap(links, rivals)
+    return {"ap": pooled["ap"], "pooled_auc": pooled["auc"]}
 
 
 class CellExam:
@@ -110,42 +122,40 @@ class CellExam:
 
     def quick(self, scorer: Term, metric: str) -> float:
         """One figure to choose settings by; larger is better."""
-        metrics = self._metrics(scorer, groups=False, pooled=metric == "ap")
+        metrics = self._of_all(scorer, self._measure(scorer), pooled=metric == "ap")
         return -metrics[metric] if metric == "rmse" else metrics.get(metric, 0.0)
 
     def metrics(self, scorer: Term, breakdown: bool = False) -> dict[str, float]:
-        sizes = {"links": float(len(self.fold.held)), "ranked_links": float(len(self.held))}
-        return sizes | self._metrics(scorer, groups=True, pooled=True, breakdown=breakdown)
+        """Also at new vertices and, with `breakdown`, by the training degree of a cell's row."""
+        measure, train = self._measure(scorer), self.fold.train
+        metrics = {"links": float(len(self.fold.held)), "ranked_links": float(len(self.held))}
+        metrics |= self._of_all(scorer, measure, pooled=True)
+        rows, columns = (~train.seen(side)[self.index[:, side]] for side in (0, -1))
+        new = {"new_rows_": rows & ~columns, "new_columns_": columns & ~rows, "new_both_": rows & columns}
+        for prefix, members in new.items():
+            if members.any():
+                metrics |= prefixed(prefix, measure(members) | {"links": float(members.sum())})
+        if breakdown:
+            degrees = np.bincount(train.index[:, 0], minlength=self.held.shape[0])
+            for prefix, members in degree_groups(degrees[self.index[:, 0]]):
+                kept = {name: value for name, value in measure(members).items() if name in ("map", "rmse")}
+                metrics |= prefixed(prefix, kept | {"links": float(members.sum())})
+        return metrics
 
-    def _metrics(self, scorer: Term, groups: bool, pooled: bool, breakdown: bool = False) -> dict[str, float]:
-        results = self._ranks(scorer) if self.labels == "positives" else self._scores(scorer)
-        measure = self._from_ranks if self.labels == "positives" else self._from_scores
-        metrics = measure(results, np.ones(len(results), bool))
+    def _measure(self, scorer: Term) -> Measure:
+        if self.labels == "positives":
+            return partial(self._from_ranks, self._ranks(scorer))
+        return partial(self._from_scores, self._scores(scorer))
+
+    def _of_all(self, scorer: Term, measure: Measure, pooled: bool) -> dict[str, float]:
+        """Args: pooled, whether positives get their pooled metrics, which take a ranking of their own."""
+        metrics = measure(np.ones(len(self.held), bool))
+        if self.labels == "ratings":
+            return metrics | {"merit": -metrics["rmse"]}
         if pooled and self.labels == "positives":
             metrics |= self._pooled(scorer)
         parts = ("map", "auc") if self.labels == "positives" else ("map", "pooled_auc", "ap")
-        metrics["merit"] = (
-            -metrics["rmse"]
-            if "rmse" in metrics
-            else np.mean([metrics.get(each, 0) for each in parts]).item()
-        )
-        if groups:
-            rows, columns = (~self.fold.train.seen(side)[self.index[:, side]] for side in (0, -1))
-            for name, members in {
-                "rows": rows & ~columns,
-                "columns": columns & ~rows,
-                "both": rows & columns,
-            }.items():
-                if members.any():
-                    metrics |= prefixed(
-                        f"new_{name}_", measure(results, members) | {"links": float(members.sum())}
-                    )
-        if breakdown:
-            degrees = np.bincount(self.fold.train.index[:, 0], minlength=self.held.shape[0])
-            for prefix, members in degree_groups(degrees[self.index[:, 0]]):
-                kept = {name: it for name, it in measure(results, members).items() if name in ("map", "rmse")}
-                metrics |= prefixed(prefix, kept | {"links": float(members.sum())})
-        return metrics
+        return metrics | {"merit": np.mean([metrics.get(each, 0) for each in parts]).item()}
 
     def _scores(self, scorer: Term) -> np.ndarray:
         scores = scorer.at(self._tensor(self.index.T)).double().cpu().numpy()
@@ -158,8 +168,7 @@ class CellExam:
         gain = values - min(0, np.asarray(self.held.value).min())
         metrics = Placed.by_scores(self.query[members], scores, gain, is_link).metrics()
         if is_link.any() and not is_link.all():
-            pooled = auc_and_ap(scores[is_link], scores[~is_link])
-            metrics |= {"ap": pooled["ap"], "pooled_auc": pooled["auc"]}
+            metrics |= _in_one_ranking(scores[is_link], scores[~is_link])
         if self.labels == "ratings":
             metrics["rmse"] = float(np.sqrt(np.mean(np.square(scores - values))))
         return metrics
@@ -179,8 +188,7 @@ class CellExam:
         scores = self._rows(scorer, queries).cpu().numpy()
         links = self.held.along(len(self.held.shape) - 1, self.fixed[queries])[:, self._candidates]
         rivals = scores[self._known[queries].toarray() == 0]
-        pooled = auc_and_ap(scores[links.nonzero()], rivals) if len(rivals) else {}
-        return {{"auc": "pooled_auc"}.get(name, name): value for name, value in pooled.items()}
+        return _in_one_ranking(scores[links.nonzero()], rivals) if len(rivals) else {}
 
     def _rows(self, scorer: Term, queries: np.ndarray) -> Tensor:
         rows = scorer.rows(self.fixed.shape[1], self._tensor(self.fixed[queries].T))

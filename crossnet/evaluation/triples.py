@@ -50,17 +50,16 @@ class TripleExam(Exam):
             views["raw_relation_"], views["relation_"] = _ranks(
                 scorer.relation_rows, asked, known, scorer.relations
             )
-        return {
-            name: value
-            for view, each in views.items()
-            if each.size
-            for name, value in prefixed(view, rank_metrics(each, HITS)).items()
-        } | (by_group(self, ranks.filtered, None) if breakdown else {})
+        metrics: dict[str, float] = {}
+        for view, each in views.items():
+            if each.size:
+                metrics |= prefixed(view, rank_metrics(each, HITS))
+        return metrics | (by_group(self, ranks.filtered, None) if breakdown else {})
 
     def baselines(self, scorer: TripleScorer) -> dict[str, dict[str, float]]:
-        return (
-            {} if self.mirrored is None else {"look_up": self.metrics(LookUp.of(self.split, self.graph.name))}
-        )
+        if self.mirrored is None:
+            return {}
+        return {"look_up": self.metrics(LookUp.of(self.split, self.graph.name))}
 
     def questions(self, links: Links) -> np.ndarray:
         """(2m, 3) each triple asked from its head, and then each from its tail."""
@@ -69,9 +68,8 @@ class TripleExam(Exam):
 
     def entity_ranks(self, scorer: TripleScores) -> Ranks:
         """(2, m) each: tails, then heads."""
-        ranks = _ranks(
-            scorer.rows, self.questions(self.links[self.ranked]), self.questions(self.known), self.graph.size
-        )
+        asked, known = self.questions(self.links[self.ranked]), self.questions(self.known)
+        ranks = _ranks(scorer.rows, asked, known, self.graph.size)
         return Ranks(*(each.reshape(2, -1) for each in ranks))
 
 

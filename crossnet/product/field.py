@@ -173,6 +173,5 @@ def _without(items: Sequence, place: int) -> list:
 
 
 def _product_of_rows(factors: Sequence[Tensor], cells: Tensor) -> Tensor:
-    return reduce(
-        torch.mul, (each.index_select(0, index) for each, index in zip(factors, cells, strict=True))
-    )
+    rows = (each.index_select(0, index) for each, index in zip(factors, cells, strict=True))
+    return reduce(torch.mul, rows)

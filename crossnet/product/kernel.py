@@ -55,9 +55,8 @@ def spectral_weights(
     """
     values, counts = zip(*(spectrum.levels() for spectrum in spectra), strict=True)
     shape = [len(each) for each in values]
-    axes = torch.meshgrid(
-        [1 - share + share * each for share, each in zip(reach, values, strict=True)], indexing="ij"
-    )
+    reached = [1 - share + share * each for share, each in zip(reach, values, strict=True)]
+    axes = torch.meshgrid(reached, indexing="ij")
     try:
         weights = torch.as_tensor(kappa(reduce(product, axes), scale)).to(values[0])
     except TypeError as error:

@@ -22,9 +22,8 @@ def solve_factors(
     spread = (0.1 * rank**-0.5) ** (1 / len(shape))
     if target.complete:  # where scores are to average the share of cells that are links
         spread *= (len(values) / torch.tensor(shape).double().prod().item()) ** (0.5 / len(shape))
-    free = [
-        (spread * torch.randn(size, rank, generator=seeded)).to(values).requires_grad_() for size in shape
-    ]
+    starts = (spread * torch.randn(size, rank, generator=seeded) for size in shape)
+    free = [each.to(values).requires_grad_() for each in starts]
     optimizer = torch.optim.LBFGS(free, max_iter=steps, history_size=5, line_search_fn="strong_wolfe")
 
     def objective() -> Tensor:
@@ -51,7 +50,8 @@ class ProductPrior:
         for axis in range(weights.ndim):
             # Parameters are scaled by the prior's spread in each direction, which evens out the problem.
             variance = weights.movedim(axis, 0).reshape(weights.shape[axis], -1).mean(1)
-            variance = variance / (variance @ (counts := spectra[axis].levels()[1]) / counts.sum())
+            _, counts = spectra[axis].levels()
+            variance = variance / (variance @ counts / counts.sum())
             self.spreads.append(variance.sqrt())
             self.core = (self.core.movedim(axis, -1) * variance).movedim(-1, axis)
         for axis in range(weights.ndim):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, TypeAlias, TypeVar
 
@@ -32,6 +32,7 @@ TABLE_CELLS = 2**24  # a table of this size may be formed whole
 EXACT_CELLS = 2_000_000  # for larger tables, the most labelled cells that the exact solver takes by itself
 PENALTIES = [0.001, 0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 1000]
 NEAR_CELLS = 50  # for each row, in the local walk
+BUILT_IN: dict[str, Mapping[str, Any]] = {"kappa": KAPPAS, "product": PRODUCTS}
 
 
 @dataclass(frozen=True)
@@ -57,10 +58,11 @@ class Method:
         return self.trials or (120 if cells < 30_000 else 36 if cells < 300_000 else 24)
 
     def _losses(self, problem: Problem) -> Axis:
-        axis = Axis(["squared", "logistic"][: 1 if problem.labels == "ratings" else 2], ordered=False)
-        if problem.labels == "ratings" and "logistic" in axis.unless(self.loss).values:
+        ratings = problem.labels == "ratings"
+        axis = Axis(["squared"] if ratings else ["squared", "logistic"], ordered=False).unless(self.loss)
+        if ratings and "logistic" in axis.values:
             raise CrossnetError("method.loss=logistic needs labels of 0 and 1, or positives only")
-        return axis.unless(self.loss)
+        return axis
 
 
 @dataclass(frozen=True)
@@ -80,41 +82,10 @@ class Top(Method):
     factors: Count = 32
 
     def families(self, problem: Problem) -> list[Family]:
-        large, positives = problem.size > TABLE_CELLS, problem.labels == "positives"
-        axes = {
-            "solver": Axis([self._solver(problem)]),
-            "scale": Axis([0.5, 1, 2, 4, 8, 16, 32], 2 + (not positives) + large).unless(self.scale),
-            "penalty": Axis(PENALTIES, 8 if positives and self.loss == "squared" else 4).unless(self.penalty),
-            **{
-                f"reach {side.name}": Axis([0, 0.25, 0.5, 0.75, 1], 3).unless(self.reach)
-                for side in problem.data.sides
-            },
-            "kappa": Axis(list(KAPPAS), ordered=False).unless(self.kappa),
-            "product": Axis(list(PRODUCTS), ordered=False).unless(self.product),
-            "loss": self._losses(problem),
-        }
-        for key, names in (("kappa", KAPPAS), ("product", PRODUCTS)):
-            for name in axes[key].values:
-                _function(key, name, names)
-        # Each choice of neighbours needs spectra of its own, which only small sides can afford.
-        counts = Axis([None, 10, 5][: 3 if max(problem.shape) <= 1000 else 1], ordered=False)
-        counts = counts.unless(self.neighbours)
-        axes["neighbours"] = Axis([None if each == "all" else each for each in counts.values], ordered=False)
-        if positives:
-            axes["fill_in"] = Axis([0, 0.1, 0.3, 1], 1).unless(self.fill_in)
-        elif self.fill_in:
-            raise CrossnetError("method.fill_in is for positives only, and these cells have labels")
-        if positives and problem.data.one_set:
-            axes["closeness"] = Axis([0, 0.1, 0.3, 1, 3], 2).unless(self.closeness)
-        elif self.closeness:
-            raise CrossnetError("method.closeness is for positives only in one set; see dataset.one_set")
-        has_graph = any(graph.nnz for graph in problem.given)
-        shares = [1] if not has_graph else [0.5, 0] if large else [0.5, 0, 1]
-        shares = list(Axis(shares, ordered=False).unless(self.links).values)
-        if not has_graph and not all(shares):
-            raise CrossnetError("no side has a graph, so method.links must be above 0; or set model=top")
+        axes, shares = self._axes(problem), self._shares(problem)
         families = [{"links": Axis([share]), **axes} for share in shares]
-        if large and positives and len(problem.shape) == 2 and self.solver == "auto" and self.kappa is None:
+        blurred = problem.size > TABLE_CELLS and problem.labels == "positives" and len(problem.shape) == 2
+        if blurred and self.solver == "auto" and self.kappa is None:
             # A truncated spectrum blurs what is near, which one step on the graphs themselves keeps.
             near = {name: axis for name, axis in axes.items() if name.startswith(("reach", "closeness"))}
             families += [{"links": Axis([share]), "solver": Axis(["local"]), **near} for share in shares]
@@ -125,20 +96,15 @@ class Top(Method):
         guesses = setting.get("fill_in", 0), setting.get("closeness", 0)
         if setting["solver"] == "local":
             return _one_step(problem, problem.graphs(setting["links"]), reach, guesses)
-        graphs = setting["links"], setting["neighbours"], self._rank(problem)
+        graphs = setting["links"], setting["neighbours"], self.eigenvectors(problem.shape)
         spectra, penalty = problem.spectra(*graphs), setting["penalty"]
-        product, kappa = (
-            _function("product", setting["product"], PRODUCTS),
-            _function("kappa", setting["kappa"], KAPPAS),
-        )
+        product, kappa = (_function(key, setting[key]) for key in ("product", "kappa"))
         weights = spectral_weights(spectra, product, kappa, setting["scale"], reach)
         target = problem.target(setting["loss"])
         if setting["solver"] == "low_rank":
             target = problem.filled(*guesses) if target.complete else target
-            prior = ProductPrior(spectra, weights, penalty)
-            field = solve_factors(
-                problem.shape, self.factors, prior, target, _steps(problem, final), problem.seed
-            )
+            prior, steps = ProductPrior(spectra, weights, penalty), _steps(problem, final)
+            field = solve_factors(problem.shape, self.factors, prior, target, steps, problem.seed)
         elif target.complete:
 
             def transformed() -> Transformed:
@@ -150,6 +116,52 @@ class Top(Method):
             field = solve_labelled(spectra, weights, penalty, target, 1e-4 if final else 1e-2)
         return problem.with_offset(field, setting["loss"])
 
+    def eigenvectors(self, shape: Sequence[int]) -> int:
+        """The most that a side keeps."""
+        if self.rank:
+            return self.rank
+        longest = max(shape)
+        return longest if longest <= DENSE_SIZE else 256 if longest <= 20_000 else 64
+
+    def _axes(self, problem: Problem) -> Family:
+        """In the order in which the search changes them."""
+        large, positives = problem.size > TABLE_CELLS, problem.labels == "positives"
+        reach = Axis([0, 0.25, 0.5, 0.75, 1], 3).unless(self.reach)
+        # Each choice of neighbours needs spectra of its own, which only small sides can afford.
+        counts = Axis(["all", 10, 5] if max(problem.shape) <= 1000 else ["all"], ordered=False)
+        neighbours = [None if each == "all" else each for each in counts.unless(self.neighbours).values]
+        axes = {
+            "solver": Axis([self._solver(problem)]),
+            "scale": Axis([0.5, 1, 2, 4, 8, 16, 32], 2 + (not positives) + large).unless(self.scale),
+            "penalty": Axis(PENALTIES, 8 if positives and self.loss == "squared" else 4).unless(self.penalty),
+            **{f"reach {side.name}": reach for side in problem.data.sides},
+            "kappa": Axis(list(KAPPAS), ordered=False).unless(self.kappa),
+            "product": Axis(list(PRODUCTS), ordered=False).unless(self.product),
+            "loss": self._losses(problem),
+            "neighbours": Axis(neighbours, ordered=False),
+        }
+        for key in BUILT_IN:
+            for name in axes[key].values:
+                _function(key, name)  # refuses a wrong name before the search reaches it
+        if positives:
+            axes["fill_in"] = Axis([0, 0.1, 0.3, 1], 1).unless(self.fill_in)
+        elif self.fill_in:
+            raise CrossnetError("method.fill_in is for positives only, and these cells have labels")
+        if positives and problem.data.one_set:
+            axes["closeness"] = Axis([0, 0.1, 0.3, 1, 3], 2).unless(self.closeness)
+        elif self.closeness:
+            raise CrossnetError("method.closeness is for positives only in one set; see dataset.one_set")
+        return axes
+
+    def _shares(self, problem: Problem) -> Sequence[float]:
+        """The values of `links`, each of which gets a family."""
+        has_graph = any(graph.nnz for graph in problem.given)
+        default = [1] if not has_graph else [0.5, 0] if problem.size > TABLE_CELLS else [0.5, 0, 1]
+        shares = Axis(default, ordered=False).unless(self.links).values
+        if not has_graph and not all(shares):
+            raise CrossnetError("no side has a graph, so method.links must be above 0; or set model=top")
+        return shares
+
     def _solver(self, problem: Problem) -> str:
         fits = problem.size <= TABLE_CELLS
         if self.solver == "exact" and not fits and len(problem.shape) > 2:
@@ -157,14 +169,10 @@ class Top(Method):
                 f"method.solver=exact: on more than two sides the limit is {TABLE_CELLS:,} cells, and this "
                 f"table has {problem.size:,}; set it to low_rank"
             )
-        fits |= len(problem.shape) == 2 and (
-            problem.labels == "positives" or len(problem.train) <= EXACT_CELLS
-        )
-        return self.solver if self.solver != "auto" else "exact" if fits else "low_rank"
-
-    def _rank(self, problem: Problem) -> int:
-        longest = max(problem.shape)
-        return self.rank or (longest if longest <= DENSE_SIZE else 256 if longest <= 20_000 else 64)
+        if self.solver != "auto":
+            return self.solver
+        quick = problem.labels == "positives" or len(problem.train) <= EXACT_CELLS
+        return "exact" if fits or (quick and len(problem.shape) == 2) else "low_rank"
 
 
 @dataclass(frozen=True)
@@ -224,9 +232,9 @@ def _steps(problem: Problem, final: bool) -> int:
     return (60 if len(problem.train) < 300_000 else 25) * (2 if final else 1)
 
 
-def _function(key: str, name: str, built_in: Mapping[str, Any]) -> Any:
+def _function(key: str, name: str) -> Any:
     """A built-in choice, or the user's own function by its import path."""
-    if name in built_in:
+    if name in (built_in := BUILT_IN[key]):
         return built_in[name]
     if "." not in name:
         raise unknown(f"method.{key}", name, built_in)

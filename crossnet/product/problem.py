@@ -36,17 +36,19 @@ class Problem:
         self.data, self.train, self.device, self.seed = data, train, device, seed
         self.shape, self.size, self.labels = train.shape, math.prod(train.shape), data.cells.labels
         self._spectra, self._kept = spectra, dict[Hashable, Any]()
+        self._latest: dict[Hashable, Any] = {}
 
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def latest(self, key: Hashable, make: Callable[[], T]) -> T:
+        """`make()`, kept until another `key` is asked for: it is too large to keep more than one of."""
+        if key not in self._latest:
+            self._latest.clear()
+            self._latest[key] = make()
+        return self._latest[key]
+
+    def _once(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._kept:
             self._kept[key] = make()
         return self._kept[key]
-
-    def latest(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Like `once`, for what is too large to keep more than one of."""
-        if self._kept.get("latest key") != key:
-            self._kept |= {"latest key": key, "latest": make()}
-        return self._kept["latest"]
 
     def tensor(self, array: np.ndarray) -> Tensor:
         kind = torch.int64 if array.dtype.kind == "i" else torch.float32
@@ -74,7 +76,7 @@ class Problem:
             by_links = self._similarity_by_links(0 if self.data.one_set else side)
             return normalised((1 - links) * normalised(given) + links * normalised(by_links))
 
-        return self.once(("graphs", links, neighbours), lambda: list(map(graph, range(len(self.shape)))))
+        return self._once(("graphs", links, neighbours), lambda: list(map(graph, range(len(self.shape)))))
 
     def spectra(self, links: float, neighbours: int | None, rank: int) -> list[Spectrum]:
         def spectrum(graph: csr_array) -> Spectrum:
@@ -85,10 +87,10 @@ class Problem:
             return self._spectra[key]
 
         key = ("spectra", links, neighbours, rank)
-        return self.once(key, lambda: list(map(spectrum, self.graphs(links, neighbours))))
+        return self._once(key, lambda: list(map(spectrum, self.graphs(links, neighbours))))
 
     def target(self, loss: str) -> Target:
-        return self.once(("target", loss), lambda: self._target(loss == "logistic"))
+        return self._once(("target", loss), lambda: self._target(loss == "logistic"))
 
     def filled(self, fill_in: float, closeness: float) -> Target:
         """The links as a complete table, with guesses where it is known to say nothing.
@@ -142,18 +144,14 @@ class Problem:
         if self.labels == "binary":
             return self.train.value
         mean, biases = self._biases
-        return (
-            self.train.value
-            - mean
-            - sum(bias[each] for bias, each in zip(biases, self.train.index.T, strict=True))
-        )
+        of_vertices = sum(bias[each] for bias, each in zip(biases, self.train.index.T, strict=True))
+        return self.train.value - mean - of_vertices
 
     def _target(self, logistic: bool) -> Target:
         cells = Cells(self.shape, self.train.keys, self.values)
         if logistic and self.labels == "positives":
-            drawn = np.unique(
-                np.random.default_rng(self.seed).integers(self.size, size=NEGATIVES * len(cells))
-            )
+            random = np.random.default_rng(self.seed)
+            drawn = np.unique(random.integers(self.size, size=NEGATIVES * len(cells)))
             zeros = Cells(self.shape, drawn, np.zeros(len(drawn)))
             cells = Cells.union([cells, zeros.without(self.data.never_suggested(cells))])
         values = np.asarray(cells.value)
@@ -187,4 +185,4 @@ class Problem:
                     profiles = profiles + self._donors(side, profiles) @ profiles
             return nearest_by_cosine(profiles, LINK_NEIGHBOURS)
 
-        return self.once(("similarity", side), similarity)
+        return self._once(("similarity", side), similarity)

@@ -9,9 +9,11 @@ from functools import reduce
 import torch
 from torch import Tensor
 
+from crossnet.ops.memory import chunk_cells
 from crossnet.product.field import Factors, Field, Spikes, Term, Tucker
 
 VECTOR_WIDTH = 64
+GATHERED_CELLS = 2**20  # of one side's factors at a time
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,17 +40,21 @@ class CellScorer:
         width += sum(term.factors[0].shape[1] for term in rest if isinstance(term, Factors))
         if width * sum(shape) >= math.prod(shape) or (cores and len(shape) > 2):
             fixed = torch.cartesian_prod(*(torch.arange(size, device=device) for size in shape[:-1]))
-            return CellScorer(
-                evidence, field.rows(len(shape) - 1, fixed.view(len(fixed), -1).T).reshape(shape)
-            )
+            table = field.rows(len(shape) - 1, fixed.view(len(fixed), -1).T)
+            return CellScorer(evidence, table.reshape(shape))
         factors = [torch.cat(parts, dim=1) for parts in zip(*_factors(rest), strict=True)] or None
         if not spikes:
             return CellScorer(evidence, factors=factors)
         keys, places = torch.cat([term.keys for term in spikes]).unique(return_inverse=True)
-        values = (
-            spikes[0].values.new_zeros(len(keys)).index_add_(0, places, torch.cat([t.values for t in spikes]))
+        values = torch.cat([term.values for term in spikes])
+        return CellScorer(
+            evidence, None, factors, keys, values.new_zeros(len(keys)).index_add_(0, places, values)
         )
-        return CellScorer(evidence, None, factors, keys, values)
+
+    @property
+    def finite(self) -> bool:
+        parts = (self.table, self.values, *(self.factors or []))
+        return all(each.isfinite().all() for each in parts if each is not None)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -67,9 +73,11 @@ class CellScorer:
         """(m,) in double precision, so that a cell's score does not depend on which others are scored."""
         rest = replace(self, factors=None).field
         scores = rest.at(cells).double() if rest.terms else torch.zeros(cells.shape[1], dtype=torch.float64)
-        for some, out in zip(cells.split(2**13, 1), scores.split(2**13), strict=True) if self.factors else ():
-            rows = (each[index].double() for each, index in zip(self.factors or [], some, strict=True))
-            out += reduce(torch.mul, rows).sum(1)
+        if self.factors:
+            step = max(1, chunk_cells(cells.device, GATHERED_CELLS) // self.factors[0].shape[1])
+            for some, out in zip(cells.split(step, 1), scores.split(step), strict=True):
+                rows = (each[index].double() for each, index in zip(self.factors, some, strict=True))
+                out += reduce(torch.mul, rows).sum(1)
         return scores
 
     def vectors(self, side: int) -> Tensor:

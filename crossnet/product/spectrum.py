@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 from scipy.sparse import csr_array, diags_array
 from torch import Tensor
+from torch.nn.functional import pad
 
 from crossnet.ops.propagate import Adjacency
 
@@ -38,10 +39,8 @@ class Spectrum:
         """The eigenvalues, then one 0 for any other directions; and how many directions each stands for."""
         if self.complete:
             return self.values, torch.ones_like(self.values)
-        pad = torch.nn.functional.pad
-        return pad(self.values, (0, 1)), pad(
-            torch.ones_like(self.values), (0, 1), value=self.size - self.rank
-        )
+        counts = pad(torch.ones_like(self.values), (0, 1), value=self.size - self.rank)
+        return pad(self.values, (0, 1)), counts
 
 
 def normalised(graph: csr_array) -> csr_array:
@@ -50,12 +49,17 @@ def normalised(graph: csr_array) -> csr_array:
     return csr_array(scale @ graph @ scale)
 
 
+def is_dense(size: int, rank: int) -> bool:
+    """Whether the graph is decomposed as a whole (n, n) matrix."""
+    return size <= max(DENSE_SIZE, 2 * rank)
+
+
 def decompose(graph: csr_array, rank: int, device: torch.device) -> Spectrum:
     """The spectrum of a symmetric matrix with eigenvalues in [−1, 1]. An empty graph has rank 0."""
     size = graph.shape[0]
     if not graph.nnz:
         return Spectrum(torch.empty(0, device=device), torch.empty(size, 0, device=device))
-    if size <= max(DENSE_SIZE, 2 * rank):
+    if is_dense(size, rank):
         values, vectors = _whole(torch.tensor(graph.toarray(), device=device))
     else:
         values, vectors = _leading(Adjacency.of(graph).to(device), rank + max(8, rank // 4))
@@ -83,10 +87,8 @@ def _leading(graph: Adjacency, count: int) -> tuple[Tensor, Tensor]:
         centre, radius = (cut - 1) / 2, (cut + 1) / 2  # of the eigenvalues that the filter damps
         before, vectors = vectors, (graph @ vectors - centre * vectors) / radius
         for _ in range(DEGREE - 1):
-            before, vectors = (
-                vectors,
-                (graph @ vectors).sub_(vectors, alpha=centre).mul_(2 / radius).sub_(before),
-            )
+            after = (graph @ vectors).sub_(vectors, alpha=centre).mul_(2 / radius).sub_(before)
+            before, vectors = vectors, after
         basis = torch.linalg.qr(vectors).Q.contiguous()
         values, rotation = torch.linalg.eigh(basis.T @ (graph @ basis))
         vectors, cut = basis @ rotation, min(max(float(values[0]), 0.3), 0.95)

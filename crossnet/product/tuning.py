@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import mean
 from typing import Any, Protocol
@@ -18,9 +18,9 @@ from crossnet.product.problem import Problem
 from crossnet.product.scorer import CellScorer
 from crossnet.product.search import Axis, Setting, best_of, climb
 
-SHARES = [0, 0.1, 0.3, 1, 3, 10]
+WEIGHTS = [0, 0.1, 0.3, 1, 3, 10]  # of a family in a blend
 BLEND_TRIALS = 30
-GAUGE_CELLS = 2**23
+GAUGE_CELLS = 2**23  # the sample of scores that gives a fit its unit
 Choice = list[dict[str, Any]]  # the settings of each part of a blend, with its "share"
 
 
@@ -58,8 +58,9 @@ class Tuning(nn.Module):
         """Try the next setting, and return its merit."""
         assert self._next is not None
         merits, setting = self._next
-        fields = ((self.method.fit(problem, dict(setting), False), judge) for problem, judge in self.folds)
-        merits[setting] = mean([judge.quick(each, self.metric) for each, judge in fields] or [0.0])
+        merits[setting] = self._merit(
+            self.method.fit(problem, dict(setting), False) for problem, _ in self.folds
+        )
         self._next = next(self._pending, None)
         return merits[setting]
 
@@ -70,30 +71,21 @@ class Tuning(nn.Module):
             [_Remembered(_part(self.method, problem, setting, False)) for setting in settings]
             for problem, _ in self.folds
         ]
-        shares: dict[Setting, float] = {}
-
-        def blends(weights: Setting) -> Iterator[tuple[Field, Judge]]:
-            total = sum(share for _, share in weights)
-            for parts, (_, judge) in zip(fits, self.folds, strict=True):
-                used = [
-                    part.times(share / total)
-                    for part, (_, share) in zip(parts, weights, strict=True)
-                    if share
-                ]
-                yield Field(used), judge
-
+        # The best family keeps a weight of 1, and the others' are searched.
         first = int(np.argmax([max(merits.values()) for merits in self.merits if merits]))
-        axes = {str(i): Axis([1]) if i == first else Axis(SHARES, 2, False) for i in range(len(settings))}
-        for weights in climb(axes, shares, BLEND_TRIALS):
-            shares[weights] = mean(
-                [judge.quick(each, self.metric) for each, judge in blends(weights)] or [0.0]
-            )
-        best = best_of(shares)
-        total = sum(share for _, share in best)
-        choice = [
-            {"share": share / total, **each} for each, (_, share) in zip(settings, best, strict=True) if share
-        ]
-        return choice, [judge.metrics(each) for each, judge in blends(best)]
+        axes = {str(i): Axis([1]) if i == first else Axis(WEIGHTS, 2, False) for i in range(len(settings))}
+        blends: dict[Setting, float] = {}
+        for weights in climb(axes, blends, BLEND_TRIALS):
+            blends[weights] = self._merit(_blend(parts, _shares(weights)) for parts in fits)
+        shares = _shares(best_of(blends))
+        choice = [{"share": share, **each} for each, share in zip(settings, shares, strict=True) if share]
+        judged = zip(fits, self.folds, strict=True)
+        return choice, [judge.metrics(_blend(parts, shares)) for parts, (_, judge) in judged]
+
+    def _merit(self, fields: Iterable[Field]) -> float:
+        """The mean over the folds, each of which has one of the `fields`."""
+        judged = zip(fields, self.folds, strict=True)
+        return mean([judge.quick(each, self.metric) for each, (_, judge) in judged] or [0.0])
 
     def get_extra_state(self) -> list[list[tuple[Setting, float]]]:
         return [list(merits.items()) for merits in self.merits]
@@ -114,16 +106,19 @@ def fit_choice(method: Method, problem: Problem, choice: Choice) -> CellScorer:
         problem.train.seen(side) | (method.uses_graphs & (graph.sum(1) > graph.diagonal()))
         for side, graph in enumerate(problem.given)
     ]
-    scorer = CellScorer.of(
-        sum(parts, Field([])), [torch.tensor(each, device=problem.device) for each in evidence]
-    )
-    if not all(
-        each.isfinite().all()
-        for each in (scorer.table, scorer.values, *(scorer.factors or []))
-        if each is not None
-    ):
+    tensors = [torch.tensor(each, device=problem.device) for each in evidence]
+    if not (scorer := CellScorer.of(sum(parts, Field([])), tensors)).finite:
         raise CrossnetError("the solver diverged; raise method.penalty")
     return scorer
+
+
+def _shares(weights: Setting) -> list[float]:
+    total = sum(weight for _, weight in weights)
+    return [weight / total for _, weight in weights]
+
+
+def _blend(parts: Sequence[Term], shares: Sequence[float]) -> Field:
+    return Field([part.times(share) for part, share in zip(parts, shares, strict=True) if share])
 
 
 def _part(method: Method, problem: Problem, setting: dict[str, Any], final: bool) -> Field:
@@ -153,7 +148,7 @@ class _Remembered:
     def times(self, factor: float) -> _Remembered:
         return _Remembered(self.inner, self.factor * factor, self.answers)
 
-    def _answer(self, question: Tensor, work: Any) -> Tensor:
+    def _answer(self, question: Tensor, work: Callable[[], Tensor]) -> Tensor:
         if (key := question.cpu().numpy().tobytes()) not in self.answers:
             self.answers[key] = work()
         return self.answers[key] * self.factor

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 
 import torch
 
@@ -14,8 +14,8 @@ from crossnet.data.partite.as_graphs import as_graphs
 from crossnet.data.partite.split import Round
 from crossnet.data.partite.study import LINKS, Cells, Partite
 from crossnet.errors import CrossnetError
-from crossnet.evaluation.cell_results import flat_metrics, tested
-from crossnet.evaluation.cells import CellExam
+from crossnet.evaluation.cell_results import flat_metrics, tested, validated
+from crossnet.evaluation.cells import VALID_CELLS, CellExam
 from crossnet.models.scorer import Scorer, with_ones
 from crossnet.product.problem import Problem
 from crossnet.product.scorer import CellScorer
@@ -31,28 +31,10 @@ from crossnet.training.strategies import Phase
 from crossnet.training.tracking import Tracker
 from crossnet.training.trainer import Driver
 
-VALID_CELLS = 30_000_000  # scored in each trial, for each fold
-
 
 class CellWork:
     def __init__(self, plan: Plan, data: Partite, rounds: list[Round]) -> None:
-        if plan.stopping.metric == "mrr" or (
-            plan.stopping.metric == "rmse" and data.cells.labels != "ratings"
-        ):
-            raise CrossnetError(
-                f"stopping.metric: these cells have no {plan.stopping.metric}; use merit or map"
-            )
-        # Presets of networks name a target by its place.
-        if plan.target not in (None, LINKS) and (plan.method is not None or isinstance(plan.target, str)):
-            raise CrossnetError("target does not apply to bipartite data, whose links are always the target")
-        if plan.method is not None and "mixed" in str(plan.trainer.get("precision")):
-            raise CrossnetError("trainer.precision: the solvers for bipartite data need 32")
-        if plan.ranks.count > 1:
-            raise CrossnetError(
-                "trainer.strategy=ddp is for graphs and triples; bipartite data takes one device"
-            )
-        if plan.evaluation.filter != "all":
-            raise CrossnetError("evaluation.filter does not apply to bipartite data")
+        _check_settings(plan, data)
         self.plan, self.data, self.rounds = plan, data, rounds
         self.notes = []
         if not plan.validates:
@@ -67,39 +49,49 @@ class CellWork:
 
     def run(self, folder: RunFolder, tracker: Tracker) -> dict[str, float]:
         plan, data, known = self.plan, self.data, self.data.known()
+        rounds = dict(zip(self.stages, self.rounds, strict=True))
         results, seconds, chosen = [], [], {}
-        for stage, each in zip(self.stages, self.rounds, strict=True):
-            learner = self.learner = self.learner if each is self.rounds[0] else self._learner(each)
-            valid = learner.choose(stage, folder.checkpoints, tracker)
-            scorer = learner.fit(each.train, f"{stage}_whole", folder.checkpoints, tracker)
+        for stage, each in rounds.items():
+            if each is not self.rounds[0]:
+                self.learner = self._learner(each)
+            valid = self.learner.choose(stage, folder.checkpoints, tracker)
+            scorer = self.learner.fit(each.train, f"{stage}_whole", folder.checkpoints, tracker)
             save_cell_scorer(folder.scorer_file(stage), scorer)
             test = tested(data, each.test, scorer, plan.evaluation) if each.test else {}
-            results.append(
-                {
-                    f"valid/{name}": mean(fold[name] for fold in valid if name in fold)
-                    for name in {name: 0 for fold in valid for name in fold}
-                }
-                | test
-            )
-            seconds += learner.driver.module.progress.step_seconds
-            chosen[stage] = learner.choice
+            results.append(validated(valid) | test)
+            seconds += self.learner.driver.module.progress.step_seconds
+            chosen[stage] = self.learner.choice
         stages = {"valid": stage, "test": stage, "predict": stage}
-        if (plan.refit or self.rounds[1:]) and len(known) > len(each.train):
-            save_cell_scorer(
-                folder.scorer_file("refit"), learner.fit(known, "refit", folder.checkpoints, tracker)
-            )
+        if (plan.refit or len(rounds) > 1) and len(known) > len(each.train):
+            scorer = self.learner.fit(known, "refit", folder.checkpoints, tracker)
+            save_cell_scorer(folder.scorer_file("refit"), scorer)
             stages["predict"] = "refit"
-        metrics = flat_metrics(results) | {
-            "train/steps": len(seconds),
-            "time/step_ms": 1000 * median(seconds),
-        }
-        save_curves(folder.path, learner.driver.module.progress.curves)
-        save_cells(folder.split_file, data, dict(zip(self.stages, self.rounds, strict=True)))
+        metrics = flat_metrics(results)
+        metrics |= {"train/steps": len(seconds), "time/step_ms": 1000 * median(seconds)}
+        save_curves(folder.path, self.learner.driver.module.progress.curves)
+        save_cells(folder.split_file, data, rounds)
         folder.finish([side.name for side in data.sides], stages, [LINKS], metrics, chosen=chosen)
         return metrics
 
     def _learner(self, each: Round) -> _Solver | _Network:
         return (_Network if self.plan.method is None else _Solver)(self.plan, self.data, each)
+
+
+def _check_settings(plan: Plan, data: Partite) -> None:
+    metric, solver = plan.stopping.metric, plan.method is not None
+    if metric == "mrr" or (metric == "rmse" and data.cells.labels != "ratings"):
+        raise CrossnetError(f"stopping.metric: these cells have no {metric}; use merit or map")
+    # Presets of networks name a target by its place.
+    if plan.target not in (None, LINKS) and (solver or isinstance(plan.target, str)):
+        raise CrossnetError("target does not apply to bipartite data, whose links are always the target")
+    if solver and "mixed" in str(plan.trainer.get("precision")):
+        raise CrossnetError("trainer.precision: the solvers for bipartite data need 32")
+    if not solver and plan.recipe.structural:
+        raise CrossnetError("decoder=structural is for plain graphs; on bipartite data set decoder=dot")
+    if plan.ranks.count > 1:
+        raise CrossnetError("trainer.strategy=ddp is for graphs and triples; bipartite data takes one device")
+    if plan.evaluation.filter != "all":
+        raise CrossnetError("evaluation.filter does not apply to bipartite data")
 
 
 class _Solver:
@@ -114,10 +106,8 @@ class _Solver:
             (self._problem(fold.train), CellExam(data, fold, VALID_CELLS, plan.device)) for fold in each.valid
         ]
         self.tuning = Tuning(self.method, self._problem(each.train), folds, plan.stopping.metric)
-        given = [
-            plan.trainer[name] for name in ("max_steps", "max_epochs") if plan.trainer[name] not in (None, -1)
-        ]
-        ends, phases = [min([self.tuning.most_steps, *given])], [Phase("search", (), ())]
+        limits = [self.tuning.most_steps, plan.trainer["max_steps"], plan.trainer["max_epochs"]]
+        ends, phases = [min(it for it in limits if it not in (None, -1))], [Phase("search", (), ())]
         module = CrossnetModule(self.tuning, phases, ends, dict, plan.optimizer, plan.stopping, plan.seed)
         self.driver = Driver(plan, module, MultiGraphData(Batch({}, {})), None)
 
@@ -139,8 +129,6 @@ class _Network:
     """A preset of the first paper. The links are one graph, to which each side's graph is anchored."""
 
     def __init__(self, plan: Plan, data: Partite, each: Round) -> None:
-        if plan.recipe.structural:
-            raise CrossnetError("decoder=structural is for plain graphs; on bipartite data set decoder=dot")
         stopping = replace(plan.stopping, metric="ap" if plan.stopping.metric == "ap" else "auc")
         self.plan, self.data = replace(plan, target=LINKS, stopping=stopping), data
         self.fold = next(iter(each.valid), None)
@@ -156,12 +144,10 @@ class _Network:
     def choose(self, stage: str, folder: Path, tracker: Tracker) -> list[dict[str, float]]:
         self.outcome = self.first.run(stage, folder, tracker)
         self.choice = [{"steps": sum(self.outcome.lengths)}]
+        if self.fold is None:
+            return []
         field = self._scorer(self.outcome.scorers[LINKS], self.train).field
-        return (
-            [CellExam(self.data, self.fold, VALID_CELLS, self.plan.device).metrics(field)]
-            if self.fold
-            else []
-        )
+        return [CellExam(self.data, self.fold, VALID_CELLS, self.plan.device).metrics(field)]
 
     def fit(self, cells: Cells, stage: str, folder: Path, tracker: Tracker) -> CellScorer:
         outcome = self.outcome
