@@ -5,17 +5,15 @@ Finished runs in the output folder are reused, so the script can be stopped and 
 
 import argparse
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 
 import numpy as np
-from common import finished_run, markdown, spread
+from common import finished_run, markdown, spread, with_shuffled_anchors
 
 import crossnet
 from crossnet.config.compose import compose
 from crossnet.config.data import read_study
-from crossnet.data.build import make_alignment
 from crossnet.runs.arrays import load_split
 from crossnet.theory.verdict import verdict
 
@@ -38,30 +36,13 @@ CASES = {
 HELPED = {"auc": 0.005, "mrr": 0.01}
 
 
-def shuffled(settings):
-    study, random = read_study(compose(settings)), np.random.default_rng(0)
-    alignments = [
-        make_alignment(
-            it.left, it.right, np.column_stack([it.pairs[:, 0], random.permutation(it.pairs[:, 1])])
-        )
-        for it in study.alignments
-    ]
-    return replace(study, name=f"{study.name}, anchors shuffled", alignments=alignments)
-
-
 def train_pairs(case, models, seeds, out):
-    settings = {"data": shuffled(CASES[case])} if case.endswith("_shuffled") else CASES[case]
+    settings = CASES[case]
+    if case.endswith("_shuffled"):
+        settings = {"data": with_shuffled_anchors(read_study(compose(settings)))}
+    settings = settings | {"evaluation": {"baselines": False}}
     return [
-        [
-            finished_run(
-                out / f"{case}-{model}-{seed}",
-                **settings,
-                model=model,
-                seed=seed,
-                evaluation={"baselines": False},
-            )
-            for model in models
-        ]
+        [finished_run(out / f"{case}-{model}-{seed}", model=model, seed=seed, **settings) for model in models]
         for seed in range(seeds)
     ]
 

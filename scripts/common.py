@@ -2,11 +2,13 @@
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import mean, stdev
@@ -21,6 +23,19 @@ def finished_run(path, **settings):
     except crossnet.CrossnetError:
         print(f"Training {path}", file=sys.stderr)
         return crossnet.train(out=path, wandb={"group": path.parent.name}, **settings)
+
+
+def with_shuffled_anchors(study):
+    # Imported here, because benchmarks measure the time and memory of processes that import this file.
+    import numpy as np
+
+    from crossnet.data.build import make_alignment
+
+    random, alignments = np.random.default_rng(0), []
+    for each in study.alignments:
+        pairs = np.column_stack([each.pairs[:, 0], random.permutation(each.pairs[:, 1])])
+        alignments.append(make_alignment(each.left, each.right, pairs))
+    return replace(study, name=f"{study.name}, anchors shuffled", alignments=alignments)
 
 
 def timed(work, *arguments, **keywords):
@@ -69,11 +84,19 @@ def spread(values, style=".3f"):
     if None in values:
         return ""
     deviation = f" ± {stdev(values):{style.lstrip('+')}}" if len(values) > 1 else ""
-    return f"{mean(values):{style}}{deviation}".replace("0.", ".")
+    return without_leading_zeros(f"{mean(values):{style}}{deviation}")
+
+
+def without_leading_zeros(text):
+    return re.sub(r"\b0\.", ".", text)
 
 
 def markdown_row(cells):
     return f"| {' | '.join(cells)} |"
+
+
+def markdown(headings, rows):
+    return "\n".join(map(markdown_row, [headings, ["---"] * len(headings), *rows]))
 
 
 def print_tables(makers, description, out):
@@ -83,9 +106,7 @@ def print_tables(makers, description, out):
     parser.add_argument("tables", nargs="*", default=list(tables), help=", ".join(tables))
     parser.add_argument("--out", type=Path, default=Path(out))
     arguments = parser.parse_args()
+    if strangers := [name for name in arguments.tables if name not in tables]:
+        parser.error(f"unknown table {strangers[0]}; choose from: {', '.join(tables)}")
     for name in arguments.tables:
         print(f"\n{tables[name](arguments.out)}", flush=True)
-
-
-def markdown(headings, rows):
-    return "\n".join(map(markdown_row, [headings, ["---"] * len(headings), *rows]))

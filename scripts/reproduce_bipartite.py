@@ -3,13 +3,11 @@
 Finished runs in the output folder are reused, so the script can be stopped and started again.
 """
 
-import argparse
 from itertools import product
-from pathlib import Path
 from statistics import mean
 
 import numpy as np
-from common import finished_run, markdown, spread
+from common import finished_run, markdown, print_tables, spread
 from scipy.spatial.distance import pdist, squareform
 
 import crossnet
@@ -17,11 +15,6 @@ from crossnet.data.partite.split import CellSplitSettings, split_cells
 from crossnet.data.sets.bipartite import yamanishi
 from crossnet.evaluation.metrics import auc_and_ap
 
-SETS = {
-    "Courses": ({"dataset": "courses", "dataset.school": "cmu_cells", "split.test": 0.25}, 10),
-    "Cora": ({"dataset": "cora", "split.test": 1 / 3}, 3),
-    "MovieLens": ({"dataset": "movielens", "split.test": 0.2}, 3),
-}
 # The slides' method uses the given graphs alone.
 AS_PUBLISHED = {"links": 0, "fill_in": 0, "closeness": 0}
 PAIRS = [("walk", "tensor"), ("diffusion", "cartesian"), ("von_neumann", "tensor")]
@@ -32,38 +25,44 @@ MODELS = {
 } | {model: {"model": model} for model in ("mc", "grmc", "tk", "top")}
 
 
-def slides(out, sets):
-    """Both of the slides' tables, as one for each data set."""
-    tables = []
-    for name in sets:
-        data, splits = SETS[name]
-        keys = ["map", "auc", "ndcg@3", *(["rmse"] if name == "MovieLens" else [])]
-        rows = []
-        for label, model in MODELS.items():
-            folder = out / f"{name}-{label.replace(', ', '-')}"
-            runs = [finished_run(folder / str(seed), seed=seed, **data, **model) for seed in range(splits)]
-            rows.append(
-                [label, *(spread([run.metrics[f"test/overall/{key}"] for run in runs]) for key in keys)]
-            )
-        tables.append(markdown([name, *keys], rows))
-    return "\n\n".join(tables)
+def overall(runs, *metrics):
+    return [spread([run.metrics[f"test/overall/{metric}"] for run in runs]) for metric in metrics]
 
 
-def courses(out, _):
-    """The authors' split; and each school with all courses as candidates, in five folds."""
+def slides(out, name, data, splits, metrics=("map", "auc", "ndcg@3")):
+    """Both of the slides' tables for one data set."""
     rows = []
-    for school in ("cmu_split", "cmu", "princeton", "mit"):
-        data = {"dataset": "courses", "dataset.school": school}
-        data |= (
-            {} if school == "cmu_split" else {"split.test": 0.2} if school == "mit" else {"split.folds": 5}
-        )
-        runs = [finished_run(out / f"{school}-{model}", model=model, **data) for model in ("top", "tk")]
-        rows.append(
-            [
-                school,
-                *(spread([run.metrics[f"test/overall/{key}"]]) for run in runs for key in ("map", "auc")),
-            ]
-        )
+    for label, model in MODELS.items():
+        folder = out / f"{name}-{label.replace(', ', '-')}"
+        runs = [finished_run(folder / str(seed), seed=seed, **data, **model) for seed in range(splits)]
+        rows.append([label, *overall(runs, *metrics)])
+    return markdown([name, *metrics], rows)
+
+
+def courses(out):
+    return slides(
+        out, "Courses", {"dataset": "courses", "dataset.school": "cmu_cells", "split.test": 0.25}, 10
+    )
+
+
+def cora(out):
+    return slides(out, "Cora", {"dataset": "cora", "split.test": 1 / 3}, 3)
+
+
+def movielens(out):
+    data = {"dataset": "movielens", "split.test": 0.2}
+    return slides(out, "MovieLens", data, 3, ("map", "auc", "ndcg@3", "rmse"))
+
+
+def schools(out):
+    """The authors' split; and each school with all courses as candidates."""
+    splits = {"cmu_split": {}, "cmu": {"split.folds": 5}, "princeton": {"split.folds": 5}}
+    splits["mit"] = {"split.test": 0.2}
+    rows = []
+    for school, split in splits.items():
+        data = {"dataset": "courses", "dataset.school": school, **split}
+        top, tk = (finished_run(out / f"{school}-{model}", model=model, **data) for model in ("top", "tk"))
+        rows.append([school, *overall([top], "map", "auc"), *overall([tk], "map", "auc")])
     return markdown(["School", "top, MAP", "top, AUC", "tk, MAP", "tk, AUC"], rows)
 
 
@@ -83,7 +82,7 @@ def kronecker_ridge(data, train, shares, widths, penalties):
             yield (share, width, penalty), left @ (inside * weights / (weights + penalty)) @ right.T
 
 
-def drugs(out, _):
+def drugs(out):
     """Pooled AP in ten folds. The ridge is tuned over 120 settings, on the same inner folds as `top`."""
 
     def precision(scores, held):
@@ -109,7 +108,7 @@ def drugs(out, _):
     return markdown(["Targets", "top", "Kronecker ridge", "Difference"], rows)
 
 
-def anchors(out, _):
+def anchors(out):
     """With a fifth of the anchors known, and without features."""
     rows = []
     for data in ({"dataset": "acm_dblp", "dataset.features": False}, {"dataset": "foursquare_twitter"}):
@@ -122,26 +121,10 @@ def anchors(out, _):
             "vectors of m12": [run.align(by="vectors")],
         }
         for way, found in ways.items():
-            rows.append(
-                [
-                    data["dataset"],
-                    way,
-                    *(spread([each.metrics[key] for each in found]) for key in ("hits@1", "hits@10", "mrr")),
-                ]
-            )
+            figures = [spread([each.metrics[key] for each in found]) for key in ("hits@1", "hits@10", "mrr")]
+            rows.append([data["dataset"], way, *figures])
     return markdown(["Data", "By", "Hits@1", "Hits@10", "MRR"], rows)
 
 
-def main():
-    tables = {table.__name__: table for table in (slides, courses, drugs, anchors)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=list(tables), help=", ".join(tables))
-    parser.add_argument("--sets", nargs="+", default=list(SETS), choices=list(SETS), help="for slides")
-    parser.add_argument("--out", type=Path, default=Path("outputs/bipartite"))
-    arguments = parser.parse_args()
-    for name in arguments.tables:
-        print(f"\n{tables[name](arguments.out, arguments.sets)}", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    print_tables([courses, cora, movielens, schools, drugs, anchors], __doc__, "outputs/bipartite")

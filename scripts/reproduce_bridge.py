@@ -5,12 +5,12 @@ Finished runs in the output folder are reused, so the script can be stopped and 
 
 import json
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 from statistics import harmonic_mean, mean
 
 import ncn
 import numpy as np
-from common import finished_run, markdown, print_tables, spread
+from common import finished_run, markdown, print_tables, spread, without_leading_zeros
 from scipy import stats
 from scipy.special import expit
 
@@ -20,7 +20,7 @@ from crossnet.data.split import SplitSettings, split_study
 from crossnet.data.study import Graph, Study, pair_keys
 from crossnet.evaluation.exam import EvaluationSettings
 from crossnet.evaluation.links import LinkExam
-from crossnet.runs.arrays import load_split
+from crossnet.runs.arrays import load_scorer, load_split
 
 SEEDS = range(5)
 SETS = ("acm_dblp", "foursquare_twitter", "arxiv", "douban")
@@ -46,15 +46,13 @@ def gain(ours, control, key):
     """The mean paired difference ± half its 95% interval."""
     differences = np.subtract(values(ours, key), values(control, key))
     half = stats.sem(differences) * stats.t.ppf(0.975, len(differences) - 1)
-    return f"{differences.mean():+.4f} ± {half:.4f}".replace("0.", ".")
+    return without_leading_zeros(f"{differences.mean():+.4f} ± {half:.4f}")
 
 
 def compared(label, ours, control, graph="overall"):
     keys = [f"test/{graph}/{metric}" for metric in ("auc", "mrr")]
-    return [
-        label,
-        *(cell for key in keys for cell in (spread(values(ours, key), ".4f"), gain(ours, control, key))),
-    ]
+    cells = [(spread(values(ours, key), ".4f"), gain(ours, control, key)) for key in keys]
+    return [label, *chain(*cells)]
 
 
 def against(control, rows):
@@ -71,44 +69,35 @@ def neural_common_neighbour(out, dataset):
                 grid = chosen.get(name) or list(product([0.003, 0.02], [0.1, 0.5]))
                 fits = {setting: ncn.fit(split, name, seed, *setting) for setting in grid}
                 chosen[name] = [best := max(fits, key=lambda setting: fits[setting][1])]
-                each.append(
-                    LinkExam(split, name, "test", EvaluationSettings(ranked_links=300)).metrics(fits[best][0])
-                )
-            results.append(
-                {key: harmonic_mean([it[key] for it in each]) for key in each[0] if key in each[1]}
-            )
+                exam = LinkExam(split, name, "test", EvaluationSettings(ranked_links=300))
+                each.append(exam.metrics(fits[best][0]))
+            shared = [key for key in each[0] if key in each[1]]
+            results.append({key: harmonic_mean([it[key] for it in each]) for key in shared})
         file.write_text(json.dumps(results))
     return json.loads(file.read_text())
 
 
 def pairs(out):
     """Beside the heuristics, NCN, and the presets with the best validation AUC and MRR on seed 0."""
+
+    def columns(found, prefix=""):
+        return [values(found, f"{prefix}test/overall/{key}") for key in COLUMNS.values()]
+
     tables = []
     for dataset in SETS:
         found = runs(out, dataset, dataset=dataset)
-        rows = {"`bridge`": [values(found, f"test/overall/{key}") for key in COLUMNS.values()]}
-        for method in ("single", "resource_allocation", "paths", "copy", "merged_paths"):
-            label = "`single`" if method == "single" else f"*{method}*"
-            rows[label] = [
-                values(found, f"baselines/{method}/test/overall/{key}") for key in COLUMNS.values()
-            ]
+        rows = {"`bridge`": columns(found), "`single`": columns(found, "baselines/single/")}
+        for method in ("resource_allocation", "paths", "copy", "merged_paths"):
+            rows[f"*{method}*"] = columns(found, f"baselines/{method}/")
         settings = {"dataset": dataset, "evaluation": {"baselines": False}}
-        first = {
-            model: finished_run(out / f"{dataset}-{model}/0", model=model, **settings) for model in PRESETS
-        }
-        for model in {
-            max(first, key=lambda it: first[it].metrics[f"valid/overall/{key}"]): 0 for key in ("auc", "mrr")
-        }:
-            preset = runs(out, f"{dataset}-{model}", model=model, **settings)
-            rows[f"`{model}`"] = [values(preset, f"test/overall/{key}") for key in COLUMNS.values()]
+        first = {it: finished_run(out / f"{dataset}-{it}/0", model=it, **settings) for it in PRESETS}
+        for key in ("auc", "mrr"):
+            model = max(first, key=lambda it: first[it].metrics[f"valid/overall/{key}"])
+            rows[f"`{model}`"] = columns(runs(out, f"{dataset}-{model}", model=model, **settings))
         results = neural_common_neighbour(out, dataset)
         rows["NCN"] = [[each.get(key) for each in results] for key in COLUMNS.values()]
-        tables.append(
-            markdown(
-                [dataset, *COLUMNS],
-                [[label, *(spread(it, ".4f") for it in row)] for label, row in rows.items()],
-            )
-        )
+        lines = [[label, *(spread(it, ".4f") for it in row)] for label, row in rows.items()]
+        tables.append(markdown([dataset, *COLUMNS], lines))
     return "\n\n".join(tables)
 
 
@@ -207,17 +196,10 @@ def ablation(out):
     for name, data in sets.items():
         whole = runs(out, f"ablation {name}", **data, **brief)
         row = [name, spread(values(whole, "valid/overall/auc"), ".4f")]
-        rows.append(
-            row
-            + [
-                gain(
-                    runs(out, f"ablation {name}-{label}", **data, **brief, **change),
-                    whole,
-                    "valid/overall/auc",
-                )
-                for label, change in changes.items()
-            ]
-        )
+        for label, change in changes.items():
+            changed = runs(out, f"ablation {name}-{label}", **data, **brief, **change)
+            row.append(gain(changed, whole, "valid/overall/auc"))
+        rows.append(row)
     return markdown(["Validation AUC", "`bridge`", *changes], rows)
 
 
@@ -227,10 +209,8 @@ def answers(out):
     for dataset in SETS:
         run = finished_run(out / dataset / "0", dataset=dataset)
         name, each = next(iter(load_split(run.path / "split.npz").graphs.items()))
-        scorer, nodes = (
-            run._answerer(name).scorer,
-            np.random.default_rng(0).permutation(each.graph.size)[:300],
-        )
+        scorer = load_scorer(run.path / "scorers/train.npz", name)
+        nodes = np.random.default_rng(0).permutation(each.graph.size)[:300]
         found, exact = (
             run.predict(name, nodes=each.graph.nodes[nodes], top=top).dropna(subset="rank")
             for top in (10, each.graph.size)

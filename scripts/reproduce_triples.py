@@ -3,13 +3,11 @@
 Finished runs in the output folder are reused, so the script can be stopped and started again.
 """
 
-from dataclasses import replace
 from statistics import mean
 
 import numpy as np
-from common import finished_run, markdown, print_tables, spread
+from common import finished_run, markdown, print_tables, spread, with_shuffled_anchors
 
-from crossnet.data.build import make_alignment
 from crossnet.data.matrices import as_facts
 from crossnet.data.sets.multilingual import dbp5l
 from crossnet.evaluation.exam import EvaluationSettings
@@ -22,25 +20,13 @@ COLUMNS = {"MRR": "mrr", "raw": "raw_mrr", "Hits@1": "hits@1", "Hits@3": "hits@3
 COLUMNS |= {"relation MRR": "relation_mrr", "MRR, new": "new_mrr"}
 
 
-def with_shuffled_anchors():
-    study, random = dbp5l(), np.random.default_rng(0)
-    shuffled = [
-        make_alignment(
-            each.left, each.right, np.column_stack([each.pairs[:, 0], random.permutation(each.pairs[:, 1])])
-        )
-        for each in study.alignments
-    ]
-    return replace(study, alignments=shuffled)
-
-
 def beyond_look_up(bridge, run):
     """Tail MRR of `run` on test triples whose ends no other graph links, even by inferred anchors."""
     split, metrics = load_split(bridge.path / "split.npz"), {}
     for name, exam in exams(split, "test", EvaluationSettings()).items():
         tied, scorer = (load_scorer(each.path / "scorers/train.npz", name) for each in (bridge, run))
-        exam.ranked = np.flatnonzero(
-            tied.terms(as_facts(exam.links))[:, list(TERMS).index("linked elsewhere")] == 0
-        )
+        linked = tied.terms(as_facts(exam.links))[:, list(TERMS).index("linked elsewhere")]
+        exam.ranked = np.flatnonzero(linked == 0)
         metrics[name] = (1 / exam.entity_ranks(scorer).filtered[0]).mean()
     return metrics
 
@@ -52,31 +38,29 @@ def languages(out):
     # Alone, a sparse graph does better on validation triples under a stronger penalty than the default.
     tuned = finished_run(out / "dbp5l-single-n3", dataset="dbp5l", model="single", decoder={"n3": 0.15})
     half = finished_run(out / "dbp5l-half", dataset="dbp5l", split={"keep_anchors": 0.5})
-    shuffled = finished_run(out / "dbp5l-shuffled", data=with_shuffled_anchors())
+    shuffled = finished_run(out / "dbp5l-shuffled", data=with_shuffled_anchors(dbp5l()))
+
+    def tails(metrics, key="test/{}/tail_mrr"):
+        return [metrics[key.format(name)] for name in bridge.graphs]
+
     rows = {
-        "`bridge`": (bridge.metrics, "test/{}/tail_mrr"),
-        "`bridge`, filtering train and valid only": (
-            bridge.evaluate(filter="train_valid"),
-            "test/{}/tail_mrr",
-        ),
-        "`bridge`, half of the anchors": (half.metrics, "test/{}/tail_mrr"),
-        "`bridge`, shuffled anchors": (shuffled.metrics, "test/{}/tail_mrr"),
-        "`single`": (single.metrics, "test/{}/tail_mrr"),
-        "`single`, N3 0.15": (tuned.metrics, "test/{}/tail_mrr"),
-        "*look_up*": (bridge.metrics, "baselines/look_up/test/{}/tail_mrr"),
-        "`bridge`, mirrored triples": (bridge.metrics, "test/{}/mirrored_tail_mrr"),
-        "`single`, mirrored triples": (single.metrics, "test/{}/mirrored_tail_mrr"),
-        "`bridge`, new triples": (bridge.metrics, "test/{}/new_tail_mrr"),
-        "`single`, new triples": (single.metrics, "test/{}/new_tail_mrr"),
-        "`bridge`, unreachable triples": (beyond_look_up(bridge, bridge), "{}"),
-        "`single`, unreachable triples": (beyond_look_up(bridge, single), "{}"),
-        "`single`, N3 0.15, unreachable triples": (beyond_look_up(bridge, tuned), "{}"),
-        "Share of triples that are mirrored": (bridge.metrics, "test/{}/mirrored_share"),
+        "`bridge`": tails(bridge.metrics),
+        "`bridge`, filtering train and valid only": tails(bridge.evaluate(filter="train_valid")),
+        "`bridge`, half of the anchors": tails(half.metrics),
+        "`bridge`, shuffled anchors": tails(shuffled.metrics),
+        "`single`": tails(single.metrics),
+        "`single`, N3 0.15": tails(tuned.metrics),
+        "*look_up*": tails(bridge.metrics, "baselines/look_up/test/{}/tail_mrr"),
+        "`bridge`, mirrored triples": tails(bridge.metrics, "test/{}/mirrored_tail_mrr"),
+        "`single`, mirrored triples": tails(single.metrics, "test/{}/mirrored_tail_mrr"),
+        "`bridge`, new triples": tails(bridge.metrics, "test/{}/new_tail_mrr"),
+        "`single`, new triples": tails(single.metrics, "test/{}/new_tail_mrr"),
+        "`bridge`, unreachable triples": tails(beyond_look_up(bridge, bridge), "{}"),
+        "`single`, unreachable triples": tails(beyond_look_up(bridge, single), "{}"),
+        "`single`, N3 0.15, unreachable triples": tails(beyond_look_up(bridge, tuned), "{}"),
+        "Share of triples that are mirrored": tails(bridge.metrics, "test/{}/mirrored_share"),
     }
-    values = {
-        label: [metrics[key.format(name)] for name in bridge.graphs] for label, (metrics, key) in rows.items()
-    }
-    lines = [[label, *(spread([value]) for value in (*each, mean(each)))] for label, each in values.items()]
+    lines = [[label, *(spread([value]) for value in (*each, mean(each)))] for label, each in rows.items()]
     return markdown(["Tail MRR", *bridge.graphs, "mean"], lines)
 
 
@@ -94,9 +78,8 @@ def benchmarks(out):
         rows.append([f"`{dataset}`", f"`{model}`", *cells(run, graph)])
     # The triples that DB15K does not mirror, put to the model that never saw DB15K.
     scorer = load_scorer(out / "fb15k237-single/scorers/train.npz", "fb15k237")
-    exam = exams(load_split(out / "fb15k237_db15k-bridge/split.npz"), "test", EvaluationSettings())[
-        "fb15k237"
-    ]
+    split = load_split(out / "fb15k237_db15k-bridge/split.npz")
+    exam = exams(split, "test", EvaluationSettings())["fb15k237"]
     rows[0][-1] = spread([exam.metrics(scorer)["new_mrr"]])
     return markdown(["Data", "Model", *COLUMNS], rows)
 
@@ -108,9 +91,8 @@ def presets(out):
         model: finished_run(out / f"el-ja-{model}", model=model, **data)
         for model in [*PAPER_PRESETS, "single", "bridge"]
     }
-    return markdown(
-        ["Model", *COLUMNS], [[f"`{model}`", *cells(run, "overall")] for model, run in runs.items()]
-    )
+    rows = [[f"`{model}`", *cells(run, "overall")] for model, run in runs.items()]
+    return markdown(["Model", *COLUMNS], rows)
 
 
 def cells(run, graph):
