@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -121,7 +122,11 @@ class Top(Method):
         if self.rank:
             return self.rank
         longest = max(shape)
-        return longest if longest <= DENSE_SIZE else 256 if longest <= 20_000 else 64
+        rank = longest if longest <= DENSE_SIZE else 256 if longest <= 20_000 else 64
+        # K has an axis for each side's eigenvalues, so on many sides it would be as large as the table.
+        while rank > 1 and math.prod(min(rank, size) for size in shape) > TABLE_CELLS:
+            rank //= 2
+        return rank
 
     def _axes(self, problem: Problem) -> Family:
         """In the order in which the search changes them."""
