@@ -24,7 +24,9 @@ from crossnet.product.tuning import Choice, Tuning, fit_choice
 from crossnet.runs.cell_arrays import save_cell_scorer, save_cells
 from crossnet.runs.curves import save_curves
 from crossnet.runs.folder import RunFolder
+from crossnet.training.cell_memory import check_solver_memory
 from crossnet.training.fit import Fit, Outcome
+from crossnet.training.memory import check_memory
 from crossnet.training.module import CrossnetModule
 from crossnet.training.plan import Plan
 from crossnet.training.strategies import Phase
@@ -42,6 +44,10 @@ class CellWork:
         elif not self.rounds[0].valid:
             self.notes.append("no cells are held out for validation, so settings keep their starting values")
         self.stages = [f"fold{i + 1}" for i in range(len(self.rounds))] if self.rounds[1:] else ["train"]
+        if plan.batch.check_memory and plan.method is None:
+            check_memory(plan, as_graphs(data, self.rounds[0].train))
+        elif plan.batch.check_memory:
+            check_solver_memory(plan, data, self.rounds[0])
         self.learner = self._learner(self.rounds[0])
 
     def restore(self, folder: RunFolder) -> None:

@@ -1,0 +1,154 @@
+"""Refusing a bipartite solver that cannot fit, before it starts.
+
+The estimate counts what crossnet.product allocates. The numbers of copies were measured.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from crossnet.data.partite.split import Fold, Round
+from crossnet.data.partite.study import Partite
+from crossnet.evaluation.cells import POOLED_CELLS, VALID_CELLS
+from crossnet.product.methods import NEAR_CELLS, Completion, Method, Top
+from crossnet.product.problem import FILL_NEIGHBOURS, LINK_NEIGHBOURS, NEGATIVES, Problem
+from crossnet.product.spectrum import is_dense
+from crossnet.training import memory
+from crossnet.training.plan import Plan
+
+FIXED = 300_000_000  # compiled kernels, the trainer, and one chunk of a ranking
+FLOAT = 4
+PER_CELL, PER_EDGE = 100, 16
+# Copies that are alive at once: of the factors in L-BFGS; of K in making it, and in the low-rank prior; of a
+# graph in its dense decomposition; of the vectors in subspace iteration; of the scores in a pooled ranking.
+LBFGS, WEIGHTS, PRIOR, EIGH, SUBSPACE, POOLED = 28, 4, 10, 6, 7, 4
+
+
+def check_solver_memory(plan: Plan, data: Partite, first: Round) -> None:
+    """Refuse with the mildest change that fits; or, if none does, with the one that saves most."""
+    assert plan.method is not None
+    problem, free = Problem(data, first.train, plan.device, plan.seed, {}), memory.free_bytes(plan.device)
+    if (needed := estimate(plan.method, problem, first)) <= free:
+        return
+    options = {change: estimate(each, problem, first) for change, each in _cheaper(plan.method, problem)}
+    fitting = (change for change, size in options.items() if size <= free)
+    change = next(fitting, min(options, key=options.__getitem__))
+    advice = f"set {change} (about {options[change] / 1e9:.1f} GB)"
+    memory.require(needed, plan.device, advice if options[change] < needed else "give it fewer cells")
+
+
+def estimate(method: Method, problem: Problem, first: Round) -> float:
+    """The bytes that a round takes beyond the data as read, at the largest settings that may be tried."""
+    search = _Search(problem, method.families(problem), len(first.valid))
+    kept, passing = search.top(method) if isinstance(method, Top) else search.completion(method)
+    held = [*first.valid, *([first.test] if first.test else [])]
+    pooled = max((_scores(problem, fold, POOLED_CELLS) for fold in held), default=0)
+    # A blend remembers each family's scores on each validation fold.
+    scores = sum(_scores(problem, fold, most) for fold in first.valid for most in (VALID_CELLS, POOLED_CELLS))
+    blending = FLOAT * (len(search.families) * scores + POOLED * pooled)
+    return FIXED + search.problems * search.cells * PER_CELL + kept + max(passing, blending)
+
+
+@dataclass(frozen=True)
+class _Search:
+    """Its methods return the bytes that are kept throughout, and the most that one fit adds for a while."""
+
+    problem: Problem
+    families: list[dict[str, Any]]
+    folds: int
+
+    @property
+    def problems(self) -> int:
+        """How many are held at once."""
+        return max(1, self.folds)
+
+    @property
+    def cells(self) -> int:
+        """Labelled cells, with the negatives that the logistic loss draws."""
+        drawn = self.problem.labels == "positives" and "logistic" in self._values("loss")
+        return len(self.problem.train) * (1 + NEGATIVES * drawn)
+
+    def completion(self, method: Method) -> tuple[float, float]:
+        factors = max(self._values("factors"))
+        fields = len(self.families) * self.problems * FLOAT * factors * sum(self.problem.shape)
+        return fields + self._graphs([0]), self._lbfgs(factors)
+
+    def top(self, method: Top) -> tuple[float, float]:
+        problem, shares = self.problem, self._values("links")
+        most, solvers = method.eigenvectors(problem.shape), self._values("solver")
+        graphs = zip(problem.shape, problem.given, strict=True)
+        sides = [(size, min(most, size) if graph.nnz or any(shares) else 0) for size, graph in graphs]
+        # Similarity by links differs for each fold and for the final fit; the given graphs do not.
+        spectra = sum(self.folds + 1 if share else 1 for share in shares) * len(self._values("neighbours"))
+        kept = self._graphs(shares) + spectra * FLOAT * sum(size * rank for size, rank in sides)
+        weights = FLOAT * math.prod(rank + (rank < size) for size, rank in sides)
+        decomposing = max(
+            FLOAT * size * (EIGH * size if is_dense(size, most) else SUBSPACE * rank) * bool(rank)
+            for size, rank in sides
+        )
+        if "low_rank" in solvers:
+            field = FLOAT * method.factors * sum(problem.shape)
+            solving = max(PRIOR * weights, 2 * weights + self._lbfgs(method.factors))
+        else:
+            # A core for each way to take a side's eigenvectors or, if they are not all kept, its vertices.
+            cores = math.prod(rank + size * (rank < size) for size, rank in sides)
+            field = FLOAT * (cores - problem.size * all(rank < size for size, rank in sides))
+            solving = WEIGHTS * weights + 3 * field
+        kept += (len(shares) + 1) * self.problems * field
+        if "local" in solvers:
+            kept += len(shares) * self.problems * PER_EDGE * NEAR_CELLS * problem.shape[0]
+        return kept, max(decomposing, solving)
+
+    def _lbfgs(self, factors: int) -> float:
+        """On more than two sides, each cell's rows of the factors are gathered, and have gradients."""
+        shape = self.problem.shape
+        gathered = 2 * len(shape) * self.cells if len(shape) > 2 else 0
+        return FLOAT * factors * (LBFGS * sum(shape) + gathered)
+
+    def _graphs(self, shares: Any) -> float:
+        """They are SciPy's, and so take nothing from a GPU."""
+        problem = self.problem
+        if problem.device.type != "cpu":
+            return 0
+        given = sum(graph.nnz for graph in problem.given)
+        by_links = sum(_edges_by_links(problem, side) for side in range(len(problem.shape))) * any(shares)
+        # One graph for each share, and the two that it is mixed from.
+        return PER_EDGE * (len(shares) + 1) * (self.problems + 1) * (given + by_links / 2)
+
+    def _values(self, name: str) -> set[Any]:
+        return {value for family in self.families if name in family for value in family[name].values}
+
+
+def _edges_by_links(problem: Problem, side: int) -> float:
+    """At most: vertices are similar only if they have a cell with the same rest, or borrow one."""
+    train, size = problem.train, problem.shape[side]
+    rests = np.ravel_multi_index(tuple(np.delete(train.index, side, axis=1).T), np.delete(train.shape, side))
+    sharing = np.unique(rests, return_counts=True)[1].astype(float)
+    growth = (1 + problem.data.one_set) * (1 + FILL_NEIGHBOURS * (~train.seen(side)).mean())
+    return min(float(np.square(growth * sharing).sum()), size * min(size, 2 * LINK_NEIGHBOURS))
+
+
+def _scores(problem: Problem, fold: Fold, most: int) -> int:
+    """The scores that one ranking of a fold holds. Labelled cells need only their own."""
+    if problem.labels != "positives":
+        return len(fold.held)
+    width = problem.shape[-1]
+    return min(most, width * len(np.unique(fold.held.keys // width)))
+
+
+def _cheaper(method: Method, problem: Problem) -> Iterator[tuple[str, Method]]:
+    """Changes of settings that may save memory, the mildest first."""
+    if isinstance(method, Top):
+        most = min(method.eigenvectors(problem.shape), max(problem.shape))
+        ranks = [rank for rank in (1024, 256, 128, 64, 32, 16) if rank < most]
+        yield from ((f"method.rank={rank}", replace(method, rank=rank)) for rank in ranks)
+    if isinstance(method, Top | Completion):
+        yield from ((f"method.factors={count}", replace(method, factors=count)) for count in (64, 32, 16, 8))
+    if isinstance(method, Top) and any(graph.nnz for graph in problem.given):
+        yield "method.links=0", replace(method, links=0)
+    yield "model=mc method.factors=8 method.loss=squared", Completion(factors=8, loss="squared")
