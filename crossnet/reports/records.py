@@ -99,10 +99,7 @@ def _read(path: Path) -> Record | Failure:
     if not (path / "failure.json").exists():
         return Failure(str(path), "", f"not finished; to go on: {folder.command('resume')}")
     failure = json.loads((path / "failure.json").read_bytes())
-    overrides = failure["overrides"]
-    return Failure(
-        str(path), overrides if isinstance(overrides, str) else " ".join(overrides), failure["error"]
-    )
+    return Failure(str(path), " ".join(failure["overrides"]), failure["error"])
 
 
 def _record(
