@@ -6,7 +6,7 @@ The estimate counts what crossnet.product allocates. The numbers of copies were 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ import numpy as np
 from crossnet.data.partite.split import Fold, Round
 from crossnet.data.partite.study import Partite
 from crossnet.evaluation.cells import POOLED_CELLS, VALID_CELLS
-from crossnet.product.methods import NEAR_CELLS, Completion, Method, Top
+from crossnet.product.methods import NEAR_CELLS, Completion, Family, Method, Top
 from crossnet.product.problem import FILL_NEIGHBOURS, LINK_NEIGHBOURS, NEGATIVES, Problem
 from crossnet.product.spectrum import is_dense
 from crossnet.training import memory
@@ -24,9 +24,12 @@ from crossnet.training.plan import Plan
 FIXED = 300_000_000  # compiled kernels, the trainer, and one chunk of a ranking
 FLOAT = 4
 PER_CELL, PER_EDGE = 100, 16
-# Copies that are alive at once: of the factors in L-BFGS; of K in making it, and in the low-rank prior; of a
-# graph in its dense decomposition; of the vectors in subspace iteration; of the scores in a pooled ranking.
-LBFGS, WEIGHTS, PRIOR, EIGH, SUBSPACE, POOLED = 28, 4, 10, 6, 7, 4
+# How many copies, counted in single precision, are alive at once:
+LBFGS = 28  # of the factors
+WEIGHTS, PRIOR = 4, 10  # of K, in making it, and in making the low-rank prior from it
+CONTRACTION = 6  # of the prior, with its first axis replaced by R × R
+EIGH, SUBSPACE = 6, 7  # of a graph that is decomposed whole; or else of its leading vectors
+POOLED = 5  # of the scores in a pooled ranking
 
 
 def check_solver_memory(plan: Plan, data: Partite, first: Round) -> None:
@@ -45,7 +48,7 @@ def check_solver_memory(plan: Plan, data: Partite, first: Round) -> None:
 def estimate(method: Method, problem: Problem, first: Round) -> float:
     """The bytes that a round takes beyond the data as read, at the largest settings that may be tried."""
     search = _Search(problem, method.families(problem), len(first.valid))
-    kept, passing = search.top(method) if isinstance(method, Top) else search.completion(method)
+    kept, passing = search.top(method) if isinstance(method, Top) else search.completion()
     held = [*first.valid, *([first.test] if first.test else [])]
     pooled = max((_scores(problem, fold, POOLED_CELLS) for fold in held), default=0)
     # A blend remembers each family's scores on each validation fold.
@@ -59,7 +62,7 @@ class _Search:
     """Its methods return the bytes that are kept throughout, and the most that one fit adds for a while."""
 
     problem: Problem
-    families: list[dict[str, Any]]
+    families: list[Family]
     folds: int
 
     @property
@@ -73,7 +76,7 @@ class _Search:
         drawn = self.problem.labels == "positives" and "logistic" in self._values("loss")
         return len(self.problem.train) * (1 + NEGATIVES * drawn)
 
-    def completion(self, method: Method) -> tuple[float, float]:
+    def completion(self) -> tuple[float, float]:
         factors = max(self._values("factors"))
         fields = len(self.families) * self.problems * FLOAT * factors * sum(self.problem.shape)
         return fields + self._graphs([0]), self._lbfgs(factors)
@@ -86,14 +89,16 @@ class _Search:
         # Similarity by links differs for each fold and for the final fit; the given graphs do not.
         spectra = sum(self.folds + 1 if share else 1 for share in shares) * len(self._values("neighbours"))
         kept = self._graphs(shares) + spectra * FLOAT * sum(size * rank for size, rank in sides)
-        weights = FLOAT * math.prod(rank + (rank < size) for size, rank in sides)
+        levels = [rank + (rank < size) for size, rank in sides]
+        weights = FLOAT * math.prod(levels)
         decomposing = max(
             FLOAT * size * (EIGH * size if is_dense(size, most) else SUBSPACE * rank) * bool(rank)
             for size, rank in sides
         )
         if "low_rank" in solvers:
             field = FLOAT * method.factors * sum(problem.shape)
-            solving = max(PRIOR * weights, 2 * weights + self._lbfgs(method.factors))
+            contracting = CONTRACTION * FLOAT * math.prod(levels[1:]) * method.factors**2
+            solving = max(PRIOR * weights, 2 * weights + contracting + self._lbfgs(method.factors))
         else:
             # A core for each way to take a side's eigenvectors or, if they are not all kept, its vertices.
             cores = math.prod(rank + size * (rank < size) for size, rank in sides)
@@ -110,15 +115,15 @@ class _Search:
         gathered = 2 * len(shape) * self.cells if len(shape) > 2 else 0
         return FLOAT * factors * (LBFGS * sum(shape) + gathered)
 
-    def _graphs(self, shares: Any) -> float:
+    def _graphs(self, shares: Collection[float]) -> float:
         """They are SciPy's, and so take nothing from a GPU."""
         problem = self.problem
         if problem.device.type != "cpu":
             return 0
         given = sum(graph.nnz for graph in problem.given)
         by_links = sum(_edges_by_links(problem, side) for side in range(len(problem.shape))) * any(shares)
-        # One graph for each share, and the two that it is mixed from.
-        return PER_EDGE * (len(shares) + 1) * (self.problems + 1) * (given + by_links / 2)
+        # One graph for each share, and those that it is mixed from. Most similarities are mutual.
+        return PER_EDGE * (len(shares) + 1) * self.problems * (given + by_links / 2)
 
     def _values(self, name: str) -> set[Any]:
         return {value for family in self.families if name in family for value in family[name].values}

@@ -72,4 +72,5 @@ def test_a_network_is_refused_too(start):
 
 
 def test_three_sides_of_a_thousand_need_no_table_of_a_billion_weights(start):
-    assert start(table((1000, 1000, 1000), 5000), 2) is None
+    """That table alone would take 4 GB."""
+    assert start(table((1000, 1000, 1000), 5000), 3) is None
