@@ -142,11 +142,10 @@ class TripleTensors(_Tensors):
     def _places(self) -> Tensor:
         return (self.start + torch.arange(self.per_step, device=self.triples.device)) % self.triples.shape[1]
 
-    def messages(self, dropout: float) -> Tensor:
-        """(3, e) receiver, way and sender of the edges left without the targets and a share `dropout`."""
+    def passing(self, dropout: float) -> Tensor:
+        """(2m,) whether each edge passes a message: not those of the targets, nor a share `dropout`."""
         kept = torch.rand(self.triples.shape[1], device=self.triples.device) >= dropout
-        kept[self._places()] = False
-        return self.edges[:3].index_select(1, kept[self.edges[3]].nonzero()[:, 0])
+        return kept.index_fill_(0, self._places(), False)[self.edges[3]]
 
 
 @dataclass(frozen=True, eq=False)

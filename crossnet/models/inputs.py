@@ -50,7 +50,7 @@ class Inputs(nn.Module):
     ) -> Tensor:
         """block·X·Q·weight. The small matrices are multiplied first, so Q costs nothing per node."""
         if weight is None:
-            weight = torch.eye(self.width).to(self.table.weight)
+            weight = torch.eye(self.width, dtype=self.table.weight.dtype, device=self.table.weight.device)
         if self.projection is not None:
             weight = self.projection @ weight
         learned, sources = self.table.weight.shape[1], block.sources if isinstance(block, Block) else None

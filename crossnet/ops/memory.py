@@ -8,7 +8,7 @@ import torch
 CPU = torch.device("cpu")
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 CELL_BYTES = 32  # a score, the temporaries made from it, and room to spare
-GPU_CELLS = 2**27  # more would not keep a card any busier
+GPU_CELLS = 2**27  # half a GB of scores
 
 
 def free_bytes(device: torch.device) -> int:
@@ -27,4 +27,6 @@ def free_bytes(device: torch.device) -> int:
 def chunk_cells(device: torch.device, fastest_on_cpu: int) -> int:
     """The cells in a chunk of scores: as many as run fastest on `device`, or as its free memory holds."""
     fastest = fastest_on_cpu if device.type == "cpu" else GPU_CELLS
-    return max(1, min(fastest, free_bytes(device) // CELL_BYTES))
+    # The host builds parts of a GPU's scores. A power of two stays the same as free memory wavers.
+    room = min(free_bytes(each) for each in {device, CPU}) // CELL_BYTES
+    return min(fastest, 2 ** (max(1, room).bit_length() - 1))

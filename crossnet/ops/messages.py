@@ -5,7 +5,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from crossnet.ops import cpu_kernels
+from crossnet.ops import as_arrays, cpu_kernels
+
+
+def live_edges(edges: Tensor, kept: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Columns of (k, m) `edges`, each with a 1 if it is `kept` and a 0 if not. None keeps all.
+
+    A CPU leaves the others out. A GPU does not, since the host would have to wait for their number.
+    """
+    if kept is not None and kept.device.type != "cpu":
+        return edges, kept.float()
+    edges = edges if kept is None else edges.index_select(1, kept.nonzero()[:, 0])
+    return edges, torch.ones(edges.shape[1], device=edges.device)
 
 
 def edge_sum(source: Tensor, edges: Tensor, weights: Tensor, size: int) -> Tensor:
@@ -33,16 +44,15 @@ class _EdgeSum(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, source: Tensor, edges: Tensor, weights: Tensor, size: int) -> Tensor:
         ctx.save_for_backward(source, edges, weights)
-        out, (rows, columns) = source.new_zeros(size, source.shape[1]), edges.numpy()
-        values, scale = source.detach().numpy(), weights.detach().numpy()
+        out = source.new_zeros(size, source.shape[1])
+        values, (rows, columns), scale = as_arrays(source, edges, weights)
         cpu_kernels().add_rows(out.numpy(), rows, values, columns, scale, torch.get_num_threads())
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor | None, None]:
-        source, (rows, columns), weights = (saved.detach().numpy() for saved in ctx.saved_tensors)
-        cpu, upstream = cpu_kernels(), grad.contiguous().numpy()
-        to_source = grad.new_zeros(source.shape)
+        source, (rows, columns), weights, upstream = as_arrays(*ctx.saved_tensors, grad)
+        cpu, to_source = cpu_kernels(), grad.new_zeros(source.shape)
         cpu.add_rows(to_source.numpy(), columns, upstream, rows, weights, torch.get_num_threads())
         if not ctx.needs_input_grad[2]:
             return to_source, None, None, None

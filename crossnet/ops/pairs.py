@@ -54,8 +54,8 @@ def add_to_rows(out: Tensor, rows: Tensor, source: Tensor, scale: Tensor) -> Non
 def _add_rows(out: Tensor, pairs: Tensor, source: Tensor, scale: Tensor) -> Tensor:
     if source.device.type != "cpu":
         return out.index_add_(0, pairs[0], source[pairs[1]] * scale[:, None])
-    (rows, columns), threads = pairs.contiguous().numpy(), torch.get_num_threads()
-    cpu_kernels().add_rows(out.numpy(), rows, source.contiguous().numpy(), columns, scale.numpy(), threads)
+    (rows, columns), values, factors = as_arrays(pairs, source, scale)
+    cpu_kernels().add_rows(out.numpy(), rows, values, columns, factors, torch.get_num_threads())
     return out
 
 

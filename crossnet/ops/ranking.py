@@ -10,9 +10,9 @@ from torch import Tensor
 
 from crossnet.errors import CrossnetError
 from crossnet.ops import cpu_kernels
+from crossnet.ops.memory import CPU, chunk_cells
 
-CHUNK_CELLS = 2**22
-TOP_CHUNK_CELLS = 2**25
+CPU_CELLS, CPU_TOP_CELLS = 2**22, 2**25  # the chunks that run fastest
 BLOCK = 64
 LEAST_ROWS = 32
 ScoreRows = Callable[[np.ndarray], Tensor]
@@ -23,13 +23,7 @@ class Ranks(NamedTuple):
     filtered: np.ndarray
 
 
-def rank(
-    score_rows: ScoreRows,
-    queries: np.ndarray,
-    answers: np.ndarray,
-    known: csr_array,
-    chunk_cells: int = CHUNK_CELLS,
-) -> Ranks:
+def rank(score_rows: ScoreRows, queries: np.ndarray, answers: np.ndarray, known: csr_array) -> Ranks:
     """(m,) each answer's rank, from 1, among all of its query's candidates and among those not known.
 
     Ties take the middle rank.
@@ -43,9 +37,8 @@ def rank(
     distinct, starts, row = np.unique(queries[order], return_index=True, return_inverse=True)
     starts = np.append(starts, len(queries))
     raw, filtered = np.empty((2, len(queries)))
-    for chunk in _chunks(len(distinct), known.shape[1], chunk_cells):
+    for chunk, scores in _scored(score_rows, distinct, known.shape[1]):
         span = slice(starts[chunk.start], starts[chunk.stop])
-        scores = score_rows(distinct[chunk])
         if scores.sum().isnan():
             raise CrossnetError("a score is NaN, so the links cannot be ranked")
         rows = torch.as_tensor(row[span] - chunk.start, device=scores.device)
@@ -60,7 +53,7 @@ def rank(
 
 
 def best_of_rows(
-    score_rows: ScoreRows, k: int, known: csr_array, chunk_cells: int = CHUNK_CELLS
+    score_rows: ScoreRows, k: int, known: csr_array, rows_at_once: int | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each of the q rows of `known`, the k best candidates that are not known.
 
@@ -70,23 +63,19 @@ def best_of_rows(
     count, size = known.shape
     best = np.empty((count, min(k, size)))
     indices = np.empty(best.shape, np.int64)
-    for chunk in _chunks(count, size, chunk_cells):
-        scores = score_rows(np.arange(chunk.start, chunk.stop))
+    for chunk, scores in _scored(score_rows, np.arange(count), size, rows_at_once):
         _hide(scores, known[chunk])
         best[chunk], indices[chunk] = (each.cpu().numpy() for each in _top(scores, best.shape[1]))
     return best, indices
 
 
-def top_k(
-    queries: Tensor, candidates: Tensor, k: int, known: csr_array, chunk_cells: int = TOP_CHUNK_CELLS
-) -> tuple[np.ndarray, np.ndarray]:
+def top_k(queries: Tensor, candidates: Tensor, k: int, known: csr_array) -> tuple[np.ndarray, np.ndarray]:
     """`best_of_rows` for the dot products of (q, d) `queries` with (n, d) `candidates`."""
+    at_once = _rows_at_once(queries.device, len(candidates), CPU_TOP_CELLS)
     # One buffer serves every chunk: the system takes longer to hand out fresh memory than we do to fill it.
-    buffer = queries.new_empty(
-        next(_chunks(len(queries), len(candidates), chunk_cells), slice(0)).stop, len(candidates)
-    )
+    buffer = queries.new_empty(min(at_once, len(queries)), len(candidates))
     return best_of_rows(
-        lambda rows: torch.mm(queries[rows], candidates.T, out=buffer[: len(rows)]), k, known, chunk_cells
+        lambda rows: torch.mm(queries[rows], candidates.T, out=buffer[: len(rows)]), k, known, at_once
     )
 
 
@@ -105,10 +94,24 @@ def _top(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     return best, members.gather(1, places)
 
 
-def _chunks(count: int, size: int, cells: int) -> Iterator[slice]:
-    # A product for fewer queries than this would spend its time reading the candidates.
-    step = max(1, cells // size, min(LEAST_ROWS, 8 * cells // size))
-    return (slice(start, min(start + step, count)) for start in range(0, count, step))
+def _scored(
+    score_rows: ScoreRows, queries: np.ndarray, size: int, at_once: int | None = None
+) -> Iterator[tuple[slice, Tensor]]:
+    """Chunks of the queries with their scores. The first shows which device the others should suit."""
+    start, step = 0, at_once or _rows_at_once(CPU, size, CPU_CELLS)
+    while start < len(queries):
+        chunk = slice(start, min(start + step, len(queries)))
+        scores = score_rows(queries[chunk])
+        if not (start or at_once) and scores.device != CPU:
+            step = _rows_at_once(scores.device, size, CPU_CELLS)
+        yield chunk, scores
+        start = chunk.stop
+
+
+def _rows_at_once(device: torch.device, size: int, cpu_cells: int) -> int:
+    # A product for fewer than LEAST_ROWS queries would spend its time reading the candidates.
+    fastest = max(cpu_cells, min(LEAST_ROWS * size, 8 * cpu_cells))
+    return max(1, chunk_cells(device, fastest) // size)
 
 
 def _hide(scores: Tensor, cells: csr_array) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from crossnet.ops.pairs import add_to_rows
+from crossnet.ops.rows import sum_by_row
 
 ROW_PACE = 3  # against Adam's rate, since Adagrad's steps shrink
 
@@ -31,10 +32,8 @@ class Adagrad(torch.optim.Optimizer):
         if not grad.is_sparse:
             weight.addcdiv_(grad, state["sum"].addcmul_(grad, grad).sqrt().add_(1e-10), value=-rate)
             return
-        rows, place = grad._indices()[0].unique(return_inverse=True)
-        grad = weight.new_zeros(len(rows), weight.shape[1]).index_add_(0, place, grad._values())
-        squares = state["sum"].index_select(0, rows).addcmul_(grad, grad)
-        state["sum"].index_copy_(0, rows, squares)
+        rows, grad = sum_by_row(grad._indices()[0], grad._values(), len(weight))
+        squares = state["sum"].index_add_(0, rows, grad.square()).index_select(0, rows)
         weight.index_add_(0, rows, grad.div_(squares.sqrt_().add_(1e-10)).mul_(-rate))
 
 

@@ -34,7 +34,8 @@ class Peer(Encoder):
             )
 
     def forward(self, graph, inputs):
-        receivers, ways, senders = replace(graph, edges=self.edges).messages(self.edge_dropout)
+        passing = replace(graph, edges=self.edges).passing(self.edge_dropout)
+        receivers, ways, senders = self.edges[:3].index_select(1, passing.nonzero()[:, 0])
         share = 1 / torch.bincount(receivers, minlength=graph.size).clamp_(min=1)[:, None]
         edges, vectors = self.connect(senders, receivers, graph.size), inputs.table()
         for depth, (layer, loop) in enumerate(zip(self.layers, self.loops, strict=True)):

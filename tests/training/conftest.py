@@ -8,6 +8,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from crossnet.config.compose import compose
+from crossnet.config.data import read_study
+from crossnet.data.split import split_study
+from crossnet.training.fit import Fit
+from crossnet.training.plan import Plan
+
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
@@ -81,3 +87,15 @@ def wandb_server():
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def fit_of():
+    """A model of the demo data, built and not yet trained."""
+
+    def build(**settings):
+        config = compose({"dataset.people": 100, "trainer.accelerator": "cpu", **settings})
+        plan = Plan.of(config)
+        return Fit(plan, split_study(read_study(config), plan.split))
+
+    return build

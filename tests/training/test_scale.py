@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 from dataclasses import replace
@@ -11,24 +12,13 @@ import pytest
 import torch
 
 import crossnet
-from crossnet.config.compose import compose
-from crossnet.config.data import read_study
-from crossnet.data.split import split_study
-from crossnet.ops import dense
 from crossnet.ops.neighbours import sample_blocks
 from crossnet.ops.propagate import Adjacency
 from crossnet.training import memory, plan
-from crossnet.training.fit import Fit
 from crossnet.training.optimizers import ROW_PACE, RowAdam
 
 pytest.importorskip("dgl")
 SAMPLED = {"batch.sample": True, "batch.links": 128}
-
-
-def fit_of(**settings):
-    config = compose({"dataset.people": 100, "trainer.accelerator": "cpu", **settings})
-    settings = plan.Plan.of(config)
-    return Fit(settings, split_study(read_study(config), settings.split))
 
 
 def test_a_sampled_block_is_the_adjacency_on_average():
@@ -45,7 +35,7 @@ def test_a_sampled_block_is_the_adjacency_on_average():
 
 
 @pytest.mark.parametrize("settings", [{"model": "m12"}, {"model": "bridge", "decoder": "dot"}], ids=str)
-def test_with_every_neighbour_a_mini_batch_has_the_vectors_of_the_whole_graph(monkeypatch, settings):
+def test_with_every_neighbour_a_mini_batch_has_the_vectors_of_the_whole_graph(fit_of, settings):
     fit = fit_of(**settings, **{"batch.sample": True, "batch.links": 5, "batch.neighbours": 999})
     task, batch, seen = fit.module.task, fit.data.batch, {}
     for name, decoder in task.decoders.items():
@@ -109,21 +99,11 @@ def test_a_job_that_cannot_fit_is_refused_with_the_setting_to_change(command, qu
 @pytest.mark.skipif(sys.platform != "linux", reason="needs ulimit -v")
 def test_a_cap_on_the_process_counts():
     script = (
-        "import psutil, resource, torch; from crossnet.training.memory import free_bytes;"
+        "import psutil, resource, torch; from crossnet.ops.memory import free_bytes;"
         "resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 10**8, -1));"
         "assert 0 < free_bytes(torch.device('cpu')) <= 10**8"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
-
-
-def test_a_tall_product_and_its_gradients():
-    rows, matrix = (torch.randn(shape, requires_grad=True) for shape in ((dense.TALL, 7), (7, 5)))
-    ours, theirs = dense.tall_product(rows, matrix), rows @ matrix
-    upstream = torch.randn(5, dense.TALL).T
-    torch.testing.assert_close(ours, theirs)
-    torch.testing.assert_close(
-        *(torch.autograd.grad(each, [rows, matrix], upstream) for each in (ours, theirs))
-    )
 
 
 SPY = """
@@ -152,9 +132,7 @@ sys.exit(cli.run(sys.argv[1:]))
 @pytest.mark.parametrize(
     "data", [["batch.links=64", "refit=true"], ["dataset=demo_triples"]], ids=["graphs", "triples"]
 )
-def test_two_processes_divide_the_work_and_one_writes(here, data):
-    import socket
-
+def test_two_processes_divide_the_work_and_one_writes(here, fit_of, data):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     (here / "spy.py").write_text(SPY)

@@ -8,7 +8,7 @@ from crossnet.data.batch import TripleTensors
 from crossnet.models.encoders import Encoder, Encoding, Weight
 from crossnet.models.inputs import Inputs
 from crossnet.ops.layer import convolve
-from crossnet.ops.messages import edge_sum
+from crossnet.ops.messages import edge_sum, live_edges
 
 
 class RGCN(Encoder):
@@ -40,8 +40,10 @@ class RGCN(Encoder):
         self.coefficients = nn.Parameter(torch.randn(len(self.layers), ways, self.bases) / self.bases**0.5)
 
     def forward(self, graph: TripleTensors, inputs: Inputs) -> Encoding:
-        receivers, ways, senders = graph.messages(self.edge_dropout) if self.training else graph.edges[:3]
-        share = 1 / torch.bincount(receivers, minlength=graph.size)[receivers, None]
+        passing = graph.passing(self.edge_dropout) if self.training else None
+        (receivers, ways, senders), live = live_edges(graph.edges[:3], passing)
+        degrees = live.new_zeros(graph.size).index_add_(0, receivers, live)
+        share = live[:, None] / degrees.clamp_(min=1)[receivers, None]
         # Row (bases + 1) · j + b of the transformed vectors is h_j V_b, and an edge draws on `bases` of them.
         sources = senders[:, None] * (self.bases + 1) + torch.arange(1, self.bases + 1, device=senders.device)
         edges = torch.stack([receivers[:, None].expand_as(sources), sources]).flatten(1)

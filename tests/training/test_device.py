@@ -1,0 +1,62 @@
+"""A step never waits for its device.
+
+The meta device holds no values, so whatever needs one on the host fails there, as it would wait on a GPU.
+"""
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from crossnet.training.optimizers import Adagrad
+
+NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+MODELS = [{"model": name} for name in ("bridge", "vgae", "m3", "m9", "m12", "m13")]
+MODELS += [{"dataset": "demo_triples", "model": name} for name in ("bridge", "m12", "m13")]
+
+
+class NothingFromTheHost(TorchDispatchMode):
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        tensors = [each for each in tree_leaves((args, kwargs, result)) if isinstance(each, torch.Tensor)]
+        assert not any(each.is_cpu and each.dim() for each in tensors), function
+        return result
+
+
+def stepper(fit, device):
+    module, batch = fit.module.to(device), fit.data.batch.to(device)
+    if hasattr(module.task, "seen"):
+        module.task.seen = module.task.seen.to(device)
+    optimizer = module.configure_optimizers()
+
+    def step():
+        optimizer.zero_grad()
+        module.training_step(batch, 0).backward()
+        if isinstance(optimizer, Adagrad):
+            optimizer.step()
+        elif device.type != "meta":  # where torch has no fused Adam
+            module.make_gradients_dense()
+            optimizer.step()
+        return module.latest["loss/total"]
+
+    return step
+
+
+@pytest.mark.parametrize("settings", MODELS, ids=str)
+def test_a_step_needs_no_value_on_the_host(fit_of, settings):
+    step = stepper(fit_of(**settings), torch.device("meta"))
+    with NothingFromTheHost():
+        assert step().is_meta
+
+
+@NO_GPU
+@pytest.mark.parametrize("settings", MODELS, ids=str)
+def test_a_step_never_waits_for_the_gpu(fit_of, settings):
+    step = stepper(fit_of(**settings), torch.device("cuda"))
+    step()  # the first sets up the optimiser
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        loss = step()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert loss.isfinite()
