@@ -29,7 +29,7 @@ from crossnet.data.partite.study import TWO_SIDES, Cells, Partite
 from crossnet.data.tables.header import Layout, Options
 from crossnet.data.tables.table import as_frame, read_table
 from crossnet.data.tables.values import Table
-from crossnet.errors import CrossnetError, unknown
+from crossnet.errors import CrossnetError, refuse_unknown, unknown
 from crossnet.product.scorer import CellScorer
 
 
@@ -98,8 +98,7 @@ class CellAnswerer:
         """A table that names vertices of `count` sides; those sides; and (m, count) the vertices."""
         spellings = [self.names, *([TWO_SIDES] if len(self.names) == 2 else [])]
         layouts = [Layout(ids, optional) for names in spellings for ids in combinations(names, count)]
-        if strange := (columns or {}).keys() - {*self.places, *optional}:
-            raise unknown("columns", min(strange), [*self.names, *optional])
+        refuse_unknown("columns", set(columns or ()).difference(self.places), [*self.names, *optional])
         source = as_table(key, rows, layouts[0].ids)
         table = read_table(source, layouts, Options(columns or {}, header, prefix=""), [], label=key)
         if count < len(self.names) and any(

@@ -13,7 +13,7 @@ from typing import Any
 
 import yaml
 
-from crossnet.config.keys import GROUPS, flatten
+from crossnet.config.keys import PRESET_PICKS, flatten
 from crossnet.config.label import model_label
 from crossnet.errors import CrossnetError
 from crossnet.runs.folder import REPLACED, RunFolder
@@ -112,7 +112,7 @@ def _record(
     }
     settings = {key: value for key, value in flat.items() if _role(key) == "setting"}
     settings["model"] = _label(
-        config["kind"], config["model"], *(config[each]["name"] for each in GROUPS[2:])
+        config["kind"], config["model"], *(config[each]["name"] for each in PRESET_PICKS)
     )
     # A target may be given by position, or follow from the strategy.
     settings.pop("target", None)
@@ -141,5 +141,5 @@ def _role(key: str) -> str:
 
 @cache
 def _label(kind: str, model: str, *choices: str) -> str:
-    picks = {group: {"name": name} for group, name in zip(GROUPS[2:], choices, strict=True)}
+    picks = {group: {"name": name} for group, name in zip(PRESET_PICKS, choices, strict=True)}
     return model_label({"kind": kind, "model": model, **picks})

@@ -6,11 +6,10 @@ from dataclasses import replace
 from statistics import median
 from typing import Any
 
-from crossnet.data.split import PARTS, Split
+from crossnet.data.split import Split
 from crossnet.errors import CrossnetError
-from crossnet.evaluation.results import evaluate, exams
+from crossnet.evaluation.results import evaluate, last_part
 from crossnet.models.sharing import Sharing
-from crossnet.models.structural.decoder import StructuralTask
 from crossnet.models.task import LossSettings, Widths
 from crossnet.runs.arrays import save_scorers, save_split
 from crossnet.runs.curves import save_curves
@@ -84,24 +83,29 @@ class LinkWork:
 
     def _control(self, folder: RunFolder, tracker: Tracker, headline: Collection[str]) -> dict[str, Any]:
         """The scorers of the same model without transfer, where they are wanted as a baseline."""
-        plan, task, tested = self.plan, self.fit.module.task, self.split.with_borrowed_links()
-        wanted = plan.evaluation.baselines and plan.evaluation.control and isinstance(task, StructuralTask)
+        plan, ties = self.plan, self.fit.module.task.ties
+        wanted = plan.evaluation.baselines and plan.evaluation.control and plan.recipe.structural
         wanted = wanted and self.fit.data.batch.sampling is None  # it would double a long job
-        part = next((part for part in PARTS[::-1] if exams(self.split, part, plan.evaluation)), None)
-        if not (wanted and part and task.ties and any(task.ties.partners[name] for name in headline)):
+        part = last_part(self.split, self.split.graphs)
+        if not (wanted and part and ties and any(ties.partners[name] for name in headline)):
             return {}
-        # Tied graphs have one width, and settings for each graph may name some that the control lacks.
-        given = plan.recipe.widths.widths or [plan.recipe.widths.width]
-        widths = Widths(next(iter(given.values() if isinstance(given, dict) else given)))
-        recipe = replace(plan.recipe, widths=widths, sharing=Sharing(), regularizer=None, loss=LossSettings())
-        plan = replace(
-            plan, recipe=recipe, strategy=joint, target=next(iter(headline)) if len(headline) == 1 else None
-        )
-        split, tested = (
-            replace(each, graphs={name: each.graphs[name] for name in headline}, alignments=[])
-            for each in (self.split, tested)
-        )
+        plan = _without_transfer(plan, headline)
+        split = _alone(self.split, headline)
         outcome = Fit(plan, split).run("single", folder.checkpoints, tracker)
         if part == "test" and any(graph.whole_train for graph in split.graphs.values()):
+            tested = _alone(self.split.with_borrowed_links(), headline)
             outcome = Fit(plan, tested, outcome).run("single_whole", folder.checkpoints, tracker)
         return outcome.scorers
+
+
+def _without_transfer(plan: Plan, graphs: Collection[str]) -> Plan:
+    # Tied graphs have one width, and settings for each graph may name some that the control lacks.
+    given = plan.recipe.widths.widths or [plan.recipe.widths.width]
+    widths = Widths(next(iter(given.values() if isinstance(given, dict) else given)))
+    recipe = replace(plan.recipe, widths=widths, sharing=Sharing(), regularizer=None, loss=LossSettings())
+    target = next(iter(graphs)) if len(graphs) == 1 else None
+    return replace(plan, recipe=recipe, strategy=joint, target=target)
+
+
+def _alone(split: Split, graphs: Collection[str]) -> Split:
+    return replace(split, graphs={name: split.graphs[name] for name in graphs}, alignments=[])
