@@ -8,11 +8,11 @@ from scipy.special import expit
 
 from crossnet.answers.common import GraphAnswerer
 from crossnet.answers.questions import Columns, Question, Rows, as_table, checked_top, refuse
+from crossnet.answers.reading import read_pairs
 from crossnet.answers.tables import ranked, with_ids, with_scores
 from crossnet.data.build import clean_links
 from crossnet.data.matrices import never_suggested
 from crossnet.data.study import Links
-from crossnet.data.tables.table import read_pairs
 from crossnet.models.scorer import Scorer
 from crossnet.models.structural.scorer import StructuralScorer
 

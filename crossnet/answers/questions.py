@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from crossnet.answers.names import Directory
-from crossnet.data.tables.table import Source, read_names
+from crossnet.answers.reading import read_names
+from crossnet.data.tables.table import Source
 from crossnet.errors import CrossnetError
 
 # Ids or display names; or the path of a file that lists them.

@@ -10,10 +10,10 @@ import pandas as pd
 from crossnet.answers.common import GraphAnswerer, best_allowed
 from crossnet.answers.names import Directory
 from crossnet.answers.questions import Columns, Question, Rows, as_table, checked_top, refuse
+from crossnet.answers.reading import TripleTable, read_queries, read_triples
 from crossnet.answers.tables import ranked, texts, with_ids, with_scores
 from crossnet.data.matrices import answers_to, as_facts, with_inverses
 from crossnet.data.study import Graph, Links
-from crossnet.data.tables.table import TripleTable, read_queries, read_triples
 from crossnet.errors import CrossnetError
 from crossnet.models.triples.scorer import TripleScorer
 

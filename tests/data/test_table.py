@@ -5,7 +5,7 @@ import sys
 import pandas as pd
 import pytest
 
-from crossnet.data.tables.table import read_names, read_pairs
+from crossnet.answers.reading import read_names, read_pairs
 from crossnet.errors import CrossnetError
 
 PAIRS = [("Zoë", "007"), ("Smith, J", "Zoë")]

@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 from omegaconf import OmegaConf
 
+from crossnet.answers.reading import read_queries, read_triples
 from crossnet.config.binding import bind_target
 from crossnet.data import build
 from crossnet.data.own.folder import read_graphs, read_knowledge_graphs
 from crossnet.data.own.objects import make_study
 from crossnet.data.own.reading import TRIPLE_ROLES
-from crossnet.data.tables.table import read_queries, read_triples
 from crossnet.errors import CrossnetError
 
 ROOT = Path(__file__).parents[2]
