@@ -66,6 +66,11 @@ def test_networkx_direction_weights_and_isolated_nodes():
     assert not make_study(source, directed=False).graphs["graph"].directed
 
 
+@pytest.mark.parametrize("directed", [np.True_, "graph", np.array(["graph"])])
+def test_direction_may_be_given_by_numpy_or_by_name(directed):
+    assert make_study(EDGES, directed=directed).graphs["graph"].directed
+
+
 def test_a_dgl_graph(monkeypatch):
     monkeypatch.setenv("DGLBACKEND", "pytorch")
     dgl = pytest.importorskip("dgl")
@@ -109,6 +114,7 @@ def test_alignments(alignments):
         ({"graphs": EDGES.assign(weight=pd.Timestamp("2020-01-01"))}, "row 0: .* not a finite number"),
         ({"graphs": EDGES.set_axis(["u", "v"], axis=1)}, "give columns.source"),
         ({"graphs": {"train": EDGES, "tset": EDGES}}, "Did you mean 'test'"),
+        ({"graphs": EDGES, "directed": np.array(3.0)}, "^directed: .* a list of graphs, not ndarray$"),
         ({"graphs": EDGES, "features": np.ones((3, 2))}, "a data frame with a node column"),
         ({"graphs": TRIANGLE, "features": np.ones((3, 2, 2))}, r"graph features: .* shape \(3, 2, 2\)"),
         ({"graphs": TRIANGLE, "features": [[1, 2], [1], [2, 3]]}, "graph features: its rows differ"),

@@ -84,9 +84,14 @@ def _directed_graphs(
 ) -> set[str]:
     if directed is None:
         return {name for name, source in sources.items() if source.directed}
-    if isinstance(directed, bool):
+    if isinstance(directed, bool | np.bool_):
         return set(sources) if directed else set()
-    names = {str(directed)} if isinstance(directed, str | int | float) else set(map(str, directed))
+    try:
+        names = {str(directed)} if isinstance(directed, str | int | float) else set(map(str, directed))
+    except TypeError:
+        raise CrossnetError(
+            f"{prefix}directed: expected true, false or a list of graphs, not {type(directed).__name__}"
+        ) from None
     refuse_unknown(f"{prefix}directed", names, sorted(sources))
     return names
 
