@@ -50,7 +50,8 @@ class CellAnswerer:
 
     def answer(self, question: Question) -> pd.DataFrame:
         refuse("{}: bipartite data has no relations", **question.cells)
-        sides, columns, header = range(len(self.names)), question.columns, question.header
+        sides = range(len(self.names))
+        columns, header = question.columns, question.header
         if question.pairs is not None:
             source = as_table("pairs", question.pairs, tuple(self.names))
             table, _, index = self._read("pairs", source, len(sides), columns, header)
@@ -70,7 +71,8 @@ class CellAnswerer:
         return self._suggest(side, given, fixed, allowed, checked_top(question.top, len(fixed), len(allowed)))
 
     def vectors(self, nodes: Nodes | None) -> pd.DataFrame:
-        side, found = self.side, find_nodes(self.directories[self.side], "nodes", nodes)
+        side = self.side
+        found = find_nodes(self.directories[self.side], "nodes", nodes)
         return vector_table(self.data.sides[side], self.scorer.vectors(side), self.evidence[side], found)
 
     def fold(self, train: Cells, pairs: Rows, columns: Columns, header: bool | None) -> Fold:
@@ -119,7 +121,8 @@ class CellAnswerer:
     ) -> pd.DataFrame:
         """The best `top` of `side`'s (c,) `allowed` vertices, for (q, k − 1) `fixed` ones of the others."""
         answerable = self._has_evidence(fixed, given)
-        asked, usable = np.flatnonzero(answerable), np.zeros(self.scorer.shape[side], bool)
+        asked = np.flatnonzero(answerable)
+        usable = np.zeros(self.scorer.shape[side], bool)
         usable[allowed] = self.evidence[side][allowed]
         known = self.data.never_suggested(self.data.cells).along(side, fixed[asked])
         row, answer = best_allowed(

@@ -45,7 +45,8 @@ class LinkAnswerer(GraphAnswerer):
 
         A node without evidence is never suggested, and gets one flagged row in place of suggestions.
         """
-        asked, candidates = np.flatnonzero(self.evidence[nodes]), candidates[self.evidence[candidates]]
+        asked = np.flatnonzero(self.evidence[nodes])
+        candidates = candidates[self.evidence[candidates]]
         place = targets = np.empty(0, np.int64)
         if len(asked) and len(candidates):
             known = never_suggested(self.graph, self.graph.links.pairs)[nodes[asked]][:, candidates]

@@ -72,7 +72,8 @@ def _write(frame: pd.DataFrame, out: Path) -> None:
 
 
 def _without_formulas(frame: pd.DataFrame, out: Path) -> pd.DataFrame:
-    frame, count = frame.rename(columns=lambda heading: as_spreadsheet_text(str(heading))), 0
+    frame = frame.rename(columns=lambda heading: as_spreadsheet_text(str(heading)))
+    count = 0
     for place, kind in enumerate(frame.dtypes):
         if kind.kind == "O":
             column = frame.iloc[:, place].astype(object)

@@ -64,7 +64,8 @@ def align_config(
         raise CrossnetError(f"by={by}: without run=… only transduction is possible")
     if config["kind"] == "bipartite":
         raise CrossnetError("align is for aligned graphs; on bipartite data, train and predict")
-    destination, settings = output.destination(out, config, nodes), split_settings(config)
+    destination = output.destination(out, config, nodes)
+    settings = split_settings(config)
     split = split_study(study or read_study(config), replace(settings, valid=0, test=0, by="random"))
     anchors = find_anchors(split, graphs, None, nodes, top)
     output.deliver(anchors.table, destination)

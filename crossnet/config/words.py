@@ -84,7 +84,8 @@ def _ready_configs(words: list[str]) -> list[str]:
 def _with_quick_experiment(words: list[str]) -> list[str]:
     """`quick=true` picks the experiment's namesake in experiment/quick."""
     settings = dict(word.partition("=")[::2] for word in words)
-    name, quick = settings.get("experiment"), as_value("quick", settings.get("quick", "false"))
+    name = settings.get("experiment")
+    quick = as_value("quick", settings.get("quick", "false"))
     if not isinstance(quick, bool):
         raise CrossnetError(f"quick: expected true or false, got {settings['quick']!r}")
     if name is None and quick:

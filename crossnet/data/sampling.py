@@ -64,28 +64,25 @@ def mini_batch(
     anchors = {}
     for name in aligned:
         each = batch.anchors[name]
-        pairs, known = _some(each.pairs, count // 2), each.known_non_anchors
+        pairs = _some(each.pairs, count // 2)
+        known = each.known_non_anchors
         negatives = each.non_anchors.sample(pairs.shape[1])
         if known is not None:
-            negatives = torch.cat(
-                [negatives, _some(known, pairs.shape[1] * known.shape[1] // each.pairs.shape[1] + 1)], 1
-            )
+            in_proportion = pairs.shape[1] * known.shape[1] // each.pairs.shape[1] + 1
+            negatives = torch.cat([negatives, _some(known, in_proportion)], 1)
         anchors[name] = each, pairs, negatives
         for side, graph in enumerate((each.left, each.right)):
             needed.get(graph, []).extend([pairs[side], negatives[side]])
 
     graphs = dict(batch.graphs)
     for name, nodes in widen({name: torch.cat(parts) for name, parts in needed.items()}).items():
+        whole = batch.graphs[name]
+        links, weight, negatives = drawn[name]
         # Node 0 keeps a graph that the step needs nothing of from having no rows at all.
-        whole, nodes, (links, weight, negatives) = (
-            batch.graphs[name],
-            torch.cat([nodes, nodes.new_zeros(1)]).unique(),
-            drawn[name],
-        )
+        nodes = torch.cat([nodes, nodes.new_zeros(1)]).unique()
         links, negatives = (torch.searchsorted(nodes, each.contiguous()) for each in (links, negatives))
-        blocks = sample_blocks(
-            whole.adjacency, nodes, [max(1, neighbours >> layer) for layer in range(depths[name])]
-        )
+        fanouts = [max(1, neighbours >> layer) for layer in range(depths[name])]
+        blocks = sample_blocks(whole.adjacency, nodes, fanouts)
         graphs[name] = SampledGraph(
             nodes, blocks, links, weight, Drawn(negatives), whole.features, whole.size
         )
@@ -101,11 +98,8 @@ def mini_batch(
 def _some_links(graph: GraphTensors, count: int) -> tuple[Tensor, Tensor | None, Tensor]:
     """Links, their weights, and as many non-links."""
     rows = _some(torch.arange(graph.links.shape[1], device=graph.links.device)[None], count)[0]
-    return (
-        graph.links[:, rows],
-        None if graph.weight is None else graph.weight[rows],
-        graph.non_links.sample(len(rows)),
-    )
+    weight = None if graph.weight is None else graph.weight[rows]
+    return graph.links[:, rows], weight, graph.non_links.sample(len(rows))
 
 
 def _some(pairs: Tensor, count: int) -> Tensor:

@@ -177,7 +177,8 @@ def _split_graph(graph: Graph, settings: SplitSettings, dates: Dates | None, not
     # Test links from the user's file or from the future must not shape the choice of a checkpoint.
     sealed = True
     if graph.own_split:
-        train, test = _thinned(graph.name, graph.links, settings), Links.union([graph.test or known[:0]])
+        train = _thinned(graph.name, graph.links, settings)
+        test = Links.union([graph.test or known[:0]])
         if graph.valid is None:
             whole_train = Links.union([train])
             train, valid = _borrow(replace(graph, links=train), settings)

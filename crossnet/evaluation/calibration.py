@@ -48,7 +48,8 @@ def _contest(scorer: TripleScorer, asked: np.ndarray, known: np.ndarray) -> tupl
 
 def _fit(terms: np.ndarray, real: np.ndarray, start: np.ndarray) -> np.ndarray:
     def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logs, shift = log_softmax(np.where(real, terms @ weights, -np.inf), axis=1), weights - start
+        logs = log_softmax(np.where(real, terms @ weights, -np.inf), axis=1)
+        shift = weights - start
         expected = np.tensordot(np.exp(logs), terms, axes=2)
         return PULL * shift @ shift / 2 - logs[:, 0].sum(), PULL * shift + expected - terms[:, 0].sum(0)
 

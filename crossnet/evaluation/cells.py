@@ -116,7 +116,8 @@ class CellExam:
         if self.labels == "positives":
             queries = np.random.default_rng(0).permutation(np.unique(self.held.keys // width))
             self.held = self.held[np.isin(self.held.keys // width, queries[: max(1, most_cells // width)])]
-        self.index, self.is_link = self.held.index, self.held.above(fold.train.threshold)
+        self.index = self.held.index
+        self.is_link = self.held.above(fold.train.threshold)
         _, first, self.query = np.unique(self.held.keys // width, return_index=True, return_inverse=True)
         self.fixed = self.index[first, :-1]
 

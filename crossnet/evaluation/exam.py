@@ -32,7 +32,8 @@ class Exam:
 
     def __init__(self, split: Split, name: str, part: str, settings: EvaluationSettings) -> None:
         self.split, self.part, self.settings = split, part, settings
-        self.graph, self.held_out = split.graphs[name].graph, split.graphs[name].held_out[part]
+        self.graph = split.graphs[name].graph
+        self.held_out = split.graphs[name].held_out[part]
         self.count = len(self.held_out.links)
         if self.count > settings.scored_links and len(self.held_out.negatives):
             some = np.sort(np.random.default_rng(0).permutation(self.count)[: settings.scored_links])

@@ -16,7 +16,8 @@ def heuristics(split: Split, name: str) -> dict[str, Walks]:
     """The baselines for one graph; those that use other graphs only if it is aligned with any."""
     graph = split.graphs[name].graph
     own = link_matrix(graph, split.graphs[name].train.pairs)
-    identity, arrivals = eye_array(graph.size, dtype=np.float32, format="csr"), own.T.tocsr()
+    identity = eye_array(graph.size, dtype=np.float32, format="csr")
+    arrivals = own.T.tocsr()
     baselines = {
         "common_neighbours": Walks(own, identity, arrivals),
         "resource_allocation": Walks(own, _inverse_degrees(own), arrivals),

@@ -17,17 +17,22 @@ class Gates(nn.Module):
 
     def __init__(self, batch: Batch, ties: Ties, width: int) -> None:
         super().__init__()
-        self.names, ids = list(batch.graphs), [torch.tensor(each) for each in ties.nodes.values()]
+        self.names = list(batch.graphs)
+        ids = [torch.tensor(each) for each in ties.nodes.values()]
         degrees = [
             torch.bincount(graph.links.flatten().cpu(), minlength=graph.size)
             for graph in batch.graphs.values()
         ]
-        members, total = torch.cat(ids).bincount(), torch.cat(ids).bincount(torch.cat(degrees))
-        place, self.count = (members > 1).cumsum(0) - 1, int((members > 1).sum())
+        members = torch.cat(ids).bincount()
+        total_degree = torch.cat(ids).bincount(torch.cat(degrees))
+        is_tied = members > 1
+        place = is_tied.cumsum(0) - 1
+        self.count = int(is_tied.sum())
         self.sides = nn.ModuleList()
         for things, own in zip(ids, degrees, strict=True):
-            side, nodes = nn.Linear(2, width), (members[things] > 1).nonzero()[:, 0]
-            clues = torch.stack([own, total[things] - own], dim=1)[nodes].float().log1p()
+            side = nn.Linear(2, width)
+            nodes = is_tied[things].nonzero()[:, 0]
+            clues = torch.stack([own, total_degree[things] - own], dim=1)[nodes].float().log1p()
             fixed = {
                 "nodes": nodes,
                 "places": place[things[nodes]],
@@ -61,14 +66,13 @@ class Gates(nn.Module):
         sent = [
             vectors[name].index_select(0, rows) for name, (rows, _) in zip(self.names, found, strict=True)
         ]
-        places, count = (
-            torch.cat([side.places[tied] for side, (_, tied) in zip(sides, found, strict=True)]),
-            self.count,
-        )
+        places = torch.cat([side.places[tied] for side, (_, tied) in zip(sides, found, strict=True)])
+        count = self.count
         if nodes[self.names[0]] is not None:
             places, count = places.unique(return_inverse=True)[1], len(places)
         pool = sent[0].new_zeros(count, sent[0].shape[1]).index_add(0, places, torch.cat(sent))
-        totals, mixed = pool.index_select(0, places).split([len(each) for each in sent]), {}
+        totals = pool.index_select(0, places).split([len(each) for each in sent])
+        mixed = {}
         for name, side, (rows, tied), own, total in zip(self.names, sides, found, sent, totals, strict=True):
             message = (total - own) * (side(side.clues[tied]).sigmoid() / side.others[tied])
             mixed[name] = vectors[name].index_add(0, rows, message.to(own.dtype))

@@ -61,8 +61,10 @@ class Groups:
             kept, gone = (int(self.leader[item]) for item in pair)
             stay, move = (self._members.get(leader, [leader]) for leader in (kept, gone))
             if {*self.graph[stay]}.isdisjoint(self.graph[move]):
-                self.leader[move], self._members[kept], joins = kept, stay + move, joins + 1
+                self.leader[move] = kept
+                self._members[kept] = stay + move
                 self._members.pop(gone, None)
+                joins += 1
         return joins
 
     def join_alike(self, items: np.ndarray, clues: np.ndarray, margin: float) -> int:
@@ -108,7 +110,8 @@ def find_ties(batch: Batch, check: bool, rounds: int, margin: float, like: Ties 
     nodes = Groups({name: graph.size for name, graph in batch.graphs.items()})
     relations = Groups({name: len(graph.relations) for name, graph in batch.graphs.items()})
     notes: list[str] = []
-    confirmed, used = not check, []
+    confirmed = not check
+    used = []
     for name, anchors in batch.anchors.items():
         pairs = anchors.pairs.T.cpu().numpy()
         verdict = name in like.used if like else _agrees_with_links(batch, anchors, pairs) if check else None
@@ -143,20 +146,20 @@ def _infer_by_transduction(
 ) -> dict[str, np.ndarray]:
     """Tie the pairs whose share is above `margin`, between each graph and its best-anchored partner."""
     sure = (np.bincount(nodes.leader)[nodes.leader] > 1).astype(np.float32)
-    by_size, inferred = sorted(alignments, key=lambda anchors: anchors.pairs.shape[1]), 0
+    by_size = sorted(alignments, key=lambda anchors: anchors.pairs.shape[1])
+    inferred = 0
     closest = {name: anchors for anchors in by_size for name in (anchors.left, anchors.right)}
     for anchors in dict.fromkeys(closest.values()) if rounds else ():
         left, right = (_undirected(batch.graphs[name]) for name in (anchors.left, anchors.right))
         shares = transduce(left, right, anchors.pairs.T.cpu().numpy(), rounds).tocoo()
         likely = np.flatnonzero(shares.data > margin)
-        likely = likely[
-            np.argsort(-shares.data[likely] * np.random.default_rng(0).uniform(0.999, 1, len(likely)))
-        ]
-        for pair, share in zip(
-            nodes.items(anchors, np.column_stack(shares.coords)[likely]), shares.data[likely], strict=True
-        ):
+        jitter = np.random.default_rng(0).uniform(0.999, 1, len(likely))  # so that ids break no ties
+        likely = likely[np.argsort(-shares.data[likely] * jitter)]
+        pairs = nodes.items(anchors, np.column_stack(shares.coords)[likely])
+        for pair, share in zip(pairs, shares.data[likely], strict=True):
             if nodes.join([pair]):
-                sure[pair], inferred = np.maximum(sure[pair], 0.8 * share), inferred + 1
+                sure[pair] = np.maximum(sure[pair], 0.8 * share)
+                inferred += 1
     note(notes, "sharing", "further anchors inferred from the links", inferred)
     return dict(zip(nodes.start, np.split(sure, list(nodes.start.values())[1:]), strict=True))
 

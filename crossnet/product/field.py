@@ -79,7 +79,8 @@ class Spikes:
 
     def rows(self, side: int, fixed: Tensor) -> Tensor:
         size, stride = self.shape[side], math.prod(self.shape[side + 1 :])
-        wanted, keys, values = flat(fixed, _without(self.shape, side)), self.keys, self.values
+        wanted = flat(fixed, _without(self.shape, side))
+        keys, values = self.keys, self.values
         if stride > 1:
             moved = (keys // (size * stride) * stride + keys % stride) * size + keys // stride % size
             kept = torch.isin(moved // size, wanted)

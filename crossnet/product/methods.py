@@ -98,13 +98,15 @@ class Top(Method):
         if setting["solver"] == "local":
             return _one_step(problem, problem.graphs(setting["links"]), reach, guesses)
         graphs = setting["links"], setting["neighbours"], self.eigenvectors(problem.shape)
-        spectra, penalty = problem.spectra(*graphs), setting["penalty"]
+        spectra = problem.spectra(*graphs)
+        penalty = setting["penalty"]
         product, kappa = (_function(key, setting[key]) for key in ("product", "kappa"))
         weights = spectral_weights(spectra, product, kappa, setting["scale"], reach)
         target = problem.target(setting["loss"])
         if setting["solver"] == "low_rank":
             target = problem.filled(*guesses) if target.complete else target
-            prior, steps = ProductPrior(spectra, weights, penalty), _steps(problem, final)
+            prior = ProductPrior(spectra, weights, penalty)
+            steps = _steps(problem, final)
             field = solve_factors(problem.shape, self.factors, prior, target, steps, problem.seed)
         elif target.complete:
 

@@ -34,7 +34,9 @@ class Problem:
         self, data: Partite, train: Cells, device: torch.device, seed: int, spectra: dict[bytes, Spectrum]
     ) -> None:
         self.data, self.train, self.device, self.seed = data, train, device, seed
-        self.shape, self.size, self.labels = train.shape, math.prod(train.shape), data.cells.labels
+        self.shape = train.shape
+        self.size = math.prod(train.shape)
+        self.labels = data.cells.labels
         self._spectra, self._kept = spectra, dict[Hashable, Any]()
         self._latest: dict[Hashable, Any] = {}
 
@@ -126,7 +128,8 @@ class Problem:
     @cached_property
     def _biases(self) -> tuple[float, list[np.ndarray]]:
         """The mean rating, and how far each vertex's ratings lie from it."""
-        rest, index = np.asarray(self.train.value) - self.train.threshold, self.train.index.T
+        rest = np.asarray(self.train.value) - self.train.threshold
+        index = self.train.index.T
         biases = [np.zeros(size) for size in self.shape]
         for _ in range(5):
             for bias, vertices in zip(biases, index, strict=True):

@@ -82,7 +82,8 @@ def _leading(graph: Adjacency, count: int) -> tuple[Tensor, Tensor]:
     Its cost is fixed, where Lanczos stalls on the clusters of equal eigenvalues that real graphs have.
     """
     seeded = torch.Generator().manual_seed(0)
-    vectors, cut = torch.randn(graph.size, count, generator=seeded).to(graph.values.device), 0.3
+    vectors = torch.randn(graph.size, count, generator=seeded).to(graph.values.device)
+    cut = 0.3
     for _ in range(SWEEPS):
         centre, radius = (cut - 1) / 2, (cut + 1) / 2  # of the eigenvalues that the filter damps
         before, vectors = vectors, (graph @ vectors - centre * vectors) / radius
@@ -91,5 +92,6 @@ def _leading(graph: Adjacency, count: int) -> tuple[Tensor, Tensor]:
             before, vectors = vectors, after
         basis = torch.linalg.qr(vectors).Q.contiguous()
         values, rotation = torch.linalg.eigh(basis.T @ (graph @ basis))
-        vectors, cut = basis @ rotation, min(max(float(values[0]), 0.3), 0.95)
+        vectors = basis @ rotation
+        cut = min(max(float(values[0]), 0.3), 0.95)
     return values, vectors

@@ -162,7 +162,8 @@ def sign(metric: str) -> int:
 def comparisons(records: Sequence[Record], metric: str | None) -> list[Comparison]:
     groups = defaultdict(list)
     for record in records:
-        data, protocol = frozenset(record.manifest["data"].items()), frozenset(record.protocol.items())
+        data = frozenset(record.manifest["data"].items())
+        protocol = frozenset(record.protocol.items())
         groups[record.kind, data, protocol].append(record)
     firsts = [group[0] for group in groups.values()]
     return [Comparison(_title(group[0], firsts), group, metric) for group in groups.values()]

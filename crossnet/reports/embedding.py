@@ -35,7 +35,9 @@ def embedding(comparison: Comparison, _: Colours) -> Iterator[Picture]:
         for scope in comparison.scopes
     )
     best = next(filter(None, picks), variants[0])
-    run, cells, scenes = next(iter(best.runs.values())), comparison.kind == "bipartite", []
+    run = next(iter(best.runs.values()))
+    cells = comparison.kind == "bipartite"
+    scenes = []
     with suppress(CrossnetError):  # the arrays are large, and often left behind when results are copied
         scenes = _of_cells(run) if cells else _of_graphs(run)
     if not scenes:

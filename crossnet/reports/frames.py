@@ -48,7 +48,8 @@ def _results(comparison: Comparison) -> Rows:
 
 def _gains(comparison: Comparison) -> Rows:
     for scope, each, metric in product(comparison.scopes, comparison.variants, comparison.metrics):
-        control, gain = comparison.control(each, scope), comparison.gain(each, scope, metric)
+        control = comparison.control(each, scope)
+        gain = comparison.gain(each, scope, metric)
         if control and gain:
             place = {"graph": scope, "metric": metric, "control": comparison.name(control)}
             yield _settings(comparison, each) | place | _interval(gain) | {"paired_by": gain.unit}

@@ -48,7 +48,8 @@ def paired_gain(ours: BySeeds, theirs: BySeeds) -> Gain | None:
     there is one split.
     """
     left, right = _by_split(ours), _by_split(theirs)
-    differences, unit = [left[split] - right[split] for split in left if split in right], "split"
+    differences = [left[split] - right[split] for split in left if split in right]
+    unit = "split"
     if len(differences) == 1 and len(both := ours.keys() & theirs.keys()) > 1:
         differences, unit = [ours[seeds] - theirs[seeds] for seeds in both], "seed"
     if not differences:

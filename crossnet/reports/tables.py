@@ -121,7 +121,8 @@ def _gains(comparison: Comparison, scope: str) -> Table:
     for variants in comparison.conditions:
         rows = []
         for each in variants:
-            control, gain = comparison.control(each, scope), comparison.gain(each, scope, comparison.metric)
+            control = comparison.control(each, scope)
+            gain = comparison.gain(each, scope, comparison.metric)
             if control and gain:
                 parts = [comparison.gain(each, scope, key) for key in kinds]
                 cells = [*_labels(comparison, each), control.model, gain.verdict, str(gain.pairs)]

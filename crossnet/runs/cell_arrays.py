@@ -56,7 +56,8 @@ def load_cells(path: Path) -> tuple[Partite, dict[str, Round]]:
             Side(name, np.array(nodes, object), None if names is None else np.array(names, object))
             for name, nodes, names in about["sides"]
         )
-        known, rounds = Cells(tuple(side.size for side in sides), arrays["keys"], arrays.get("value")), {}
+        known = Cells(tuple(side.size for side in sides), arrays["keys"], arrays.get("value"))
+        rounds = {}
         for stage in about["rounds"]:
             train, test = known[arrays[f"{stage}/train"]], None
             if (held := arrays.get(f"{stage}/test")) is not None:

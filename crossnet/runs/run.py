@@ -202,7 +202,8 @@ class Run:
         """The model that answers, on those of `links` that it did not train on."""
         from crossnet.evaluation.results import evaluate_part
 
-        split, name = arrays.load_split(self._folder.split_file), self._graph_name(graph)
+        split = arrays.load_split(self._folder.split_file)
+        name = self._graph_name(graph)
         split = split.with_all_links() if self._stages["predict"] == "refit" else split.with_borrowed_links()
         split = split.with_test_links(name, links)
         for note in split.notes:

@@ -43,7 +43,8 @@ class SweepJob:
         """The validation metric, higher being better. A failure is recorded, not raised, so others go on."""
         title = " ".join(f"{key}={value}" for key, value in self.varied.items()) or "the only job"
         unread = self._path(unread_folder_name(self.overrides))
-        entry, number = Entry(title, str(unread), self.overrides, None), self.hydra.job.num
+        entry = Entry(title, str(unread), self.overrides, None)
+        number = self.hydra.job.num
         say(f"Starting {title}")
         try:
             with chdir(self.hydra.runtime.cwd):  # a cluster's worker starts elsewhere
@@ -56,12 +57,14 @@ class SweepJob:
                 shutil.rmtree(unread, ignore_errors=True)
             run = Run(path)
             print(run_report(run), flush=True)
-            merit, entry.done = self._merit(run, config["stopping"]["metric"]), True
+            merit = self._merit(run, config["stopping"]["metric"])
+            entry.done = True
         except Exception as error:
             expected = isinstance(error, CrossnetError)
             if not expected:
                 sys.excepthook(type(error), error, error.__traceback__)
-            merit, entry.error = None, printable(str(error) if expected else repr(error))
+            merit = None
+            entry.error = printable(str(error) if expected else repr(error))
             say(f"{title} failed: {entry.error}")
             RunFolder(Path(entry.path)).fail(entry.error, entry.overrides, entry.config)
         self.ledger.write(number, entry)

@@ -31,7 +31,9 @@ class Overlap:
 
     @staticmethod
     def of(split: Split, name: str) -> Overlap:
-        pairs, anchored, others = _pairs(split, name), _anchored(split, name), other_links(split, name)
+        pairs = _pairs(split, name)
+        anchored = _anchored(split, name)
+        others = other_links(split, name)
         covered = pairs[np.isin(pairs, anchored).all(1)]
         density = others[anchored][:, anchored].nnz / max(1, len(anchored) * (len(anchored) - 1))
         mirrored = indicator(covered, *others.shape).multiply(others).count_nonzero()

@@ -35,7 +35,8 @@ POOLED = 5  # of the scores in a pooled ranking
 def check_solver_memory(plan: Plan, data: Partite, first: Round) -> None:
     """Refuse with the mildest change that fits; or, if none does, with the one that saves most."""
     assert plan.method is not None
-    problem, free = Problem(data, first.train, plan.device, plan.seed, {}), memory.free_bytes(plan.device)
+    problem = Problem(data, first.train, plan.device, plan.seed, {})
+    free = memory.free_bytes(plan.device)
     if (needed := estimate(plan.method, problem, first)) <= free:
         return
     options = {change: estimate(each, problem, first) for change, each in _cheaper(plan.method, problem)}

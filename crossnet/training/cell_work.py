@@ -113,7 +113,8 @@ class _Solver:
         ]
         self.tuning = Tuning(self.method, self._problem(each.train), folds, plan.stopping.metric)
         limits = [self.tuning.most_steps, plan.trainer["max_steps"], plan.trainer["max_epochs"]]
-        ends, phases = [min(it for it in limits if it not in (None, -1))], [Phase("search", (), ())]
+        ends = [min(it for it in limits if it not in (None, -1))]
+        phases = [Phase("search", (), ())]
         module = CrossnetModule(self.tuning, phases, ends, dict, plan.optimizer, plan.stopping, plan.seed)
         self.driver = Driver(plan, module, MultiGraphData(Batch({}, {})), None)
 

@@ -87,9 +87,8 @@ class Saving(Callback):
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         # Where there are several processes, all must save and stop together.
         due = time.monotonic() - self.saved_at >= self.every_seconds
-        stop, due = (
-            trainer.strategy.reduce_boolean_decision(each, all=False) for each in (bool(self.signal), due)
-        )
+        stop = trainer.strategy.reduce_boolean_decision(bool(self.signal), all=False)
+        due = trainer.strategy.reduce_boolean_decision(due, all=False)
         if stop or due or module.finished or trainer.should_stop:
             module.check_finite()  # type: ignore[operator]
             trainer.save_checkpoint(self.checkpoints.path(trainer.current_epoch + 1), weights_only=False)

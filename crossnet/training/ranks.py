@@ -49,9 +49,8 @@ class Ranks:
                 distributed.all_reduce(grad.div_(self.count))
                 continue
             rows, values = grad._indices()[0], grad._values() / self.count
-            distributed.all_reduce(
-                most := torch.tensor(len(rows), device=rows.device), distributed.ReduceOp.MAX
-            )
+            most = torch.tensor(len(rows), device=rows.device)
+            distributed.all_reduce(most, distributed.ReduceOp.MAX)
             rows, values = (self._gathered(each, int(most)) for each in (rows, values))
             weight.grad = torch.sparse_coo_tensor(rows[None], values, weight.shape, check_invariants=False)
 

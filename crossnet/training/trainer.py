@@ -41,7 +41,8 @@ class Driver:
 
     def restore(self, name: str, folder: Path) -> Checkpoints:
         """Take up the newest of the checkpoints called `name` in `folder`, if there is one."""
-        module, checkpoints = self.module, Checkpoints(folder, name)
+        module = self.module
+        checkpoints = Checkpoints(folder, name)
         if newest := checkpoints.newest():
             checkpoint = checkpoints.load_checkpoint(newest)
             module.load_state_dict(checkpoint["state_dict"])
@@ -55,10 +56,8 @@ class Driver:
         if module.finished:
             return
         saving = Saving(checkpoints, plan.checkpoint_seconds)
-        every, show = (
-            plan.trainer.get("log_every_n_steps", 1),
-            plan.trainer["enable_progress_bar"] and not plan.ranks.rank,
-        )
+        every = plan.trainer.get("log_every_n_steps", 1)
+        show = plan.trainer["enable_progress_bar"] and not plan.ranks.rank
         devices = [plan.device] if plan.device.type == "cuda" else []
         with _quiet(), torch.random.fork_rng(devices), torch.enable_grad(), saving.deferring_signals():
             trainer = self._trainer([Reporting(module, tracker, stage, every, show), saving], checkpoints)

@@ -122,7 +122,8 @@ def _graph(
     if reading.triples:
         links, relations = _triples(name, parts, nodes, notes)
     else:
-        links, relations = {part: _links(rows, nodes, directed, notes) for part, rows in parts.items()}, None
+        links = {part: _links(rows, nodes, directed, notes) for part, rows in parts.items()}
+        relations = None
     links = disjoint(links, name, notes)
     has_link = np.zeros(len(nodes), bool)
     has_link[links[main].pairs] = True

@@ -109,7 +109,8 @@ def _values(table: Table) -> np.ndarray | None:
     if table.options.columns.get("value") is False:
         return None
     for position in table.rest:
-        heading, setting = table.headings[position], f"{table.options.prefix}columns.value"
+        heading = table.headings[position]
+        setting = f"{table.options.prefix}columns.value"
         if heading_key(heading) not in NO_LABELS and matches(as_text(table.columns[position]), NUMERIC).all():
             raise CrossnetError(
                 f"{table.label}: if {heading!r} holds labels or ratings, give {setting}={heading}; "

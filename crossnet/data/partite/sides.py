@@ -59,8 +59,10 @@ class SideTables:
         self.ids |= other.ids
 
     def side(self, nodes: pa.Array, neighbours: int, tfidf: bool | None) -> Side:
-        size, at = len(nodes), {kind: ids.positions_in(nodes) for kind, ids in self.ids.items()}
-        side, similarities = Side(self.name, nodes.to_numpy(zero_copy_only=False)), []
+        size = len(nodes)
+        at = {kind: ids.positions_in(nodes) for kind, ids in self.ids.items()}
+        side = Side(self.name, nodes.to_numpy(zero_copy_only=False))
+        similarities = []
         for kind, table in self.tables.items():
             if kind == "nodes":
                 names = node_tables.read_display_names(table, at[kind][:, 0], size, self.notes)

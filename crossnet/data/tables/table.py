@@ -82,7 +82,8 @@ def _from_parquet(path: Path, layouts: Sequence[Layout], options: Options) -> Ta
 def _from_frame(frame: pd.DataFrame, label: str, layouts: Sequence[Layout], options: Options) -> Table:
     if not hasattr(frame, "iloc") or frame.ndim != 2:
         raise CrossnetError(f"{label}: expected a path or a pandas data frame, not {type(frame).__name__}")
-    frame, columns = _with_index_as_columns(frame), []
+    frame = _with_index_as_columns(frame)
+    columns = []
     for _, series in frame.items():
         try:
             cells = pa.array(series, from_pandas=True)
@@ -140,7 +141,8 @@ def _data_rows(
     def rows_like(values: list[str]) -> np.ndarray:
         return np.all([pc.equal(*pair).to_numpy() for pair in zip(cells, values, strict=True)], axis=0)
 
-    skip, like_comments = rows_like([""] * len(cells)), matches(cells[0], COMMENT)
+    skip = rows_like([""] * len(cells))
+    like_comments = matches(cells[0], COMMENT)
     if headings is None:
         skip |= like_comments
     else:

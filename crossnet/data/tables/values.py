@@ -78,10 +78,12 @@ class Table:
         with ThreadPoolExecutor() as pool:  # hashing the ids is the slowest step of reading
             parts = list(pool.map(lambda column: column.dictionary_encode().combine_chunks(), columns))
         encoded = pa.chunked_array(parts).combine_chunks()
-        distinct, codes = pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy()
+        distinct = pc.utf8_trim_whitespace(encoded.dictionary)
+        codes = encoded.indices.to_numpy()
         if not distinct.equals(encoded.dictionary):
             again = distinct.dictionary_encode()
-            distinct, codes = again.dictionary, again.indices.to_numpy()[codes]
+            distinct = again.dictionary
+            codes = again.indices.to_numpy()[codes]
         ids = Ids(distinct, codes.reshape(len(roles), -1).T)
         damaged = f"{DAMAGED}|{DATE_CELL}" if self.label.lower().endswith(".xlsx") else DAMAGED
         for pattern, problem in (

@@ -38,10 +38,8 @@ class StructuralTask(LinkTask):
 
     def __init__(self, batch: Batch, recipe: Recipe, ties: Ties | None = None) -> None:
         """Earlier `ties` saw links that are hidden here, so only their choice of alignments is kept."""
-        random, sizes = (
-            np.random.default_rng(int(torch.randint(2**31, ()))),
-            {n: g.links.shape[1] for n, g in batch.graphs.items()},
-        )
+        random = np.random.default_rng(int(torch.randint(2**31, ())))
+        sizes = {name: graph.links.shape[1] for name, graph in batch.graphs.items()}
         # A graph's only link is never hidden.
         folds = {
             name: random.permutation(size) % FOLDS if size > 1 else np.array([-1])
@@ -55,21 +53,17 @@ class StructuralTask(LinkTask):
         self.seen = batch.without({name: each == 0 for name, each in folds.items()})
         super().__init__(self.seen, recipe, ties and recipe.sharing.ties(self.seen, ties))
         lessons: dict[str, list[Lesson]] = {name: [] for name in sizes}
+        most_links = 3 * LESSON_LINKS // count
         for fold in range(count):
             hidden = {name: each == fold for name, each in folds.items()}
             seen = batch.without(hidden) if fold else self.seen
             found = structures(seen.graphs, recipe.sharing.ties(seen, self.ties) if fold else self.ties)
             for name, graph in batch.graphs.items():
-                lessons[name].append(
-                    lesson(found[name], graph, hidden[name], 3 * LESSON_LINKS // count, random)
-                )
+                lessons[name].append(lesson(found[name], graph, hidden[name], most_links, random))
         self.structures = structures(batch.graphs, recipe.sharing.ties(batch, self.ties))
         for name, decoder in self.decoders.items():
-            decoder.prepare(
-                self.structures[name],
-                lessons[name],
-                batch.graphs[name].features if self.inputs[name].feature_count else None,
-            )
+            features = batch.graphs[name].features if self.inputs[name].feature_count else None
+            decoder.prepare(self.structures[name], lessons[name], features)
 
     def losses(
         self, batch: Batch, trained: Collection[str], frozen: Mapping[str, Tensor], step: int = 0
@@ -150,9 +144,8 @@ class Structural(Dot):
         layers = [torch.randn(shape) / (2 * shape[0]) ** 0.5 for shape in self.shapes]
         # It starts as the odds of the draw, which are a path heuristic, as nearly as a line can give them.
         padded = nn.functional.pad(self.inputs, (0, 1), value=1.0).double()
-        line = torch.linalg.solve(
-            padded.T @ padded + torch.eye(padded.shape[1]), padded.T @ -(shifts + 1.5)
-        ).float()
+        gram = padded.T @ padded + torch.eye(padded.shape[1])
+        line = torch.linalg.solve(gram, padded.T @ -(shifts + 1.5)).float()
         layers[0][:, 0] = torch.cat([line[:-1], torch.zeros(2), line[-1:]])
         layers[2] /= 10
         centre = [torch.zeros(shape) for shape in self.shapes]
@@ -186,9 +179,8 @@ class Structural(Dot):
         first[: len(self.mean)] /= self.spread[:, None]
         first[-1] -= self.mean @ first[: len(self.mean)]
         first[-3:-1] *= self.embedding
-        evidence = embedding.evidence | torch.from_numpy(structure.widest.degrees[structure.ids] > 0).to(
-            embedding.evidence
-        )
+        has_link = torch.from_numpy(structure.widest.degrees[structure.ids] > 0)
+        evidence = embedding.evidence | has_link.to(embedding.evidence)
         return StructuralScorer(
             **vars(embedding) | {"evidence": evidence},
             first=first,

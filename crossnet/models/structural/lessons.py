@@ -42,14 +42,12 @@ def lesson(
     degrees = view.degrees[structure.ids]
     starts = random.choice(size, one + two, p=degrees / degrees.sum())
     ends = view.step(structure.ids[starts], random)
-    ends[one:] = np.where(
-        view.passes[ends[one:]] > 0, view.step(ends[one:], random), structure.ids[starts[one:]]
-    )
+    middles = ends[one:]
+    ends[one:] = np.where(view.passes[middles] > 0, view.step(middles, random), structure.ids[starts[one:]])
     node_of = np.full(len(view.degrees), -1)
     node_of[structure.ids] = np.arange(size)
-    drawn = np.concatenate(
-        [random.integers(size, size=(anywhere, 2)), np.column_stack([starts, node_of[ends]])]
-    )
+    nearby = np.column_stack([starts, node_of[ends]])
+    drawn = np.concatenate([random.integers(size, size=(anywhere, 2)), nearby])
     drawn = drawn[(drawn[:, 1] >= 0) & (drawn[:, 0] != drawn[:, 1])]
     drawn = drawn[~np.isin(pair_keys(drawn if graph.directed else np.sort(drawn)), pair_keys(links))]
 

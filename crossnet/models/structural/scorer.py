@@ -89,13 +89,12 @@ class StructuralScorer(Scorer):
         return (near + indicator(np.column_stack([row, columns[row, place]]), *known.shape)).sorted_indices()
 
     def _judged(self, pairs: np.ndarray, precision: torch.dtype) -> np.ndarray:
-        device, scores = self.vectors.device, []
+        device = self.vectors.device
+        scores = []
         layers = [layer.to(precision) for layer in (self.first, self.second, self.last)]
         for chunk in np.array_split(pairs, 1 + len(pairs) // PAIRS_PER_CHUNK):
-            ends, structure = (
-                torch.from_numpy(each).to(device)
-                for each in (np.ascontiguousarray(chunk), self.structure.describe(chunk))
-            )
+            ends = torch.from_numpy(np.ascontiguousarray(chunk)).to(device)
+            structure = torch.from_numpy(self.structure.describe(chunk)).to(device)
             if precision == torch.float64 or self.direction is not None:
                 logits = torch.from_numpy(super().pairs(chunk)).to(device)
             else:

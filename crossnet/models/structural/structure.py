@@ -50,7 +50,8 @@ class Structure:
 
     def describe(self, pairs: np.ndarray) -> np.ndarray:
         """(m, 2) → (m, f). In an undirected graph, a pair and its reverse get the same numbers."""
-        ends, columns = self.ids[pairs], []
+        ends = self.ids[pairs]
+        columns = []
         for view in self.views.values():
             counts = view.paths(ends)
             columns += (
@@ -94,12 +95,11 @@ class Structure:
     def why(self, pairs: np.ndarray) -> np.ndarray:
         """(m,) the plainest facts that speak for each pair."""
         reasons: list[list[str]] = [[] for _ in pairs]
-        later, told = {}, np.zeros(len(pairs), bool)
+        later = {}
+        told = np.zeros(len(pairs), bool)
         for name, view in self.views.items():
-            counts, place = (
-                view.paths(self.ids[pairs]),
-                "across the graphs" if name == MERGED else f"in {name}",
-            )
+            counts = view.paths(self.ids[pairs])
+            place = "across the graphs" if name == MERGED else f"in {name}"
             links = counts[:, [LINK, BACK]].any(axis=1)
             # A graph that is tied only through a third one has no view here but the merged one.
             for row in np.flatnonzero(links & ~told if name == MERGED else links):
@@ -134,9 +134,8 @@ def structures(graphs: Mapping[str, GraphTensors], ties: Ties | None) -> dict[st
             links[name] = _links(graph, ties.nodes[name], max(ids.max() for ids in ties.nodes.values()) + 1)
         else:
             ids = np.arange(graph.size)
-            found[name] = Structure(
-                ids, 0 * ids, graph.directed, {name: View.of(_links(graph, ids, graph.size))}
-            )
+            view = View.of(_links(graph, ids, graph.size))
+            found[name] = Structure(ids, np.zeros_like(ids), graph.directed, {name: view})
     if ties is not None and links:
         views = {name: View.of(each) for name, each in links.items()}
         views[MERGED] = View.of(sum(each.sign() for each in links.values()))

@@ -61,12 +61,11 @@ class View:
     def paths(self, pairs: np.ndarray) -> np.ndarray:
         """(m, 2) → (m, 10), the columns named above. A hub's links are walked once for all its pairs."""
         near, far = self.degrees[pairs.T]
-        swap, rows = far > np.maximum(near, HUB), np.flatnonzero((near > 0) & (far > 0))
+        swap = far > np.maximum(near, HUB)
+        rows = np.flatnonzero((near > 0) & (far > 0))
         sources, targets = np.where(swap[rows], pairs[rows].T[::-1], pairs[rows].T)
-        order, graph = (
-            np.argsort(sources, kind="stable"),
-            (self.starts, self.columns, self.weights, self.ways),
-        )
+        order = np.argsort(sources, kind="stable")
+        graph = (self.starts, self.columns, self.weights, self.ways)
         counts = np.zeros((len(pairs), len(SWAPPED)), np.float32)
         counts[rows[order]] = cpu_kernels().count_paths(
             graph, self.passes, sources[order], targets[order], torch.get_num_threads()
@@ -98,7 +97,8 @@ class View:
 
     def _traits(self) -> np.ndarray:
         degrees, size = self.degrees, len(self.degrees)
-        some, owner = degrees.clip(min=1), np.repeat(np.arange(size), degrees)
+        some = degrees.clip(min=1)
+        owner = np.repeat(np.arange(size), degrees)
         counts = np.where(degrees > 1, degrees.clip(max=TRIANGLE_SAMPLES), 0)
         nodes = np.repeat(np.arange(size), counts)
         place = (np.arange(len(nodes)) - (counts.cumsum() - counts)[nodes]) * degrees[nodes] // counts[nodes]
