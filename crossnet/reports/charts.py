@@ -51,7 +51,7 @@ def learning(comparison: Comparison, colours: Colours) -> Iterator[Picture]:
         for run in list(each.runs.values())[:MOST_SEEDS]:
             with suppress(CrossnetError):  # a run without curves still has its results
                 for name, points in load_curves(run.path).items():
-                    if title := _curve_title(name, comparison, each):
+                    if title := _curve_title(name, each):
                         lines.setdefault(title, []).append((each, points))
     if not lines:
         return
@@ -67,7 +67,7 @@ def learning(comparison: Comparison, colours: Colours) -> Iterator[Picture]:
     yield Picture.of(figure, "learning", "Learning curves", caption)
 
 
-def _curve_title(name: str, comparison: Comparison, variant: Variant) -> str | None:
+def _curve_title(name: str, variant: Variant) -> str | None:
     if name == "loss/total":
         return "Training loss"
     graph, _, metric = name.removeprefix("valid/").rpartition("/")
