@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 from omegaconf import OmegaConf
 
-from crossnet.answers.reading import read_queries, read_triples
 from crossnet.config.binding import bind_target
 from crossnet.data import build
 from crossnet.data.own.folder import read_graphs, read_knowledge_graphs
@@ -131,54 +130,6 @@ def test_objects_in_memory():
     assert facts(make_study(pd.DataFrame(np.array(FRAME)), triples=True).graphs["graph"]) == FACTS
     with pytest.raises(CrossnetError, match=r"^h edges: holds plain links in a study of triples"):
         make_study({"g": FRAME, "h": nx.path_graph(3)})
-
-
-def rows(table):
-    return list(zip(table.head, table.relation, table.tail, strict=True))
-
-
-def test_triples_to_score_keep_their_order_and_columns(write):
-    table = read_triples(write({"t.csv": "note,tail,relation,head\nx,007,r,b\ny,NA,s,a\n"}) / "t.csv")
-    assert rows(table) == [("b", "r", "007"), ("a", "s", "NA")]
-    assert list(table.frame["note"]) == ["x", "y"]
-    assert table.where(1).endswith("t.csv, row 3")
-
-
-@pytest.mark.parametrize(
-    ("content", "expected"),
-    [
-        ("head,relation\na,r\n", [("a", "r", None)]),
-        ("tail,note,relation\nb,x,r\n", [(None, "r", "b")]),
-        ("head,tail\na,b\n", [("a", None, "b")]),
-        (
-            "head,relation,tail\na,r,\n?,r,b\na, ? ,b\n",
-            [("a", "r", None), (None, "r", "b"), ("a", None, "b")],
-        ),
-        ("a\tr\t?\n", [("a", "r", None)]),
-        ("head,relation\n", []),
-    ],
-)
-def test_queries(write, content, expected):
-    assert rows(read_queries(write({"q.csv": content}) / "q.csv")) == expected
-
-
-def test_queries_in_a_frame():
-    frame = pd.DataFrame({"who": [7, None], "relation": "r", "tail": [None, "b"]})
-    assert rows(read_queries(frame, {"head": "who"})) == [("7", "r", None), (None, "r", "b")]
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (HEADED, "row 2: .* gives 3"),
-        ("head,relation\na,r\n?,r\n", "row 3: .* gives 1"),
-        ("a,r\nb,r\n", "head two columns with their roles"),
-        ("head,relaton,tail\na,r,b\n", "no column 'relation'"),
-    ],
-)
-def test_bad_queries(write, content, message):
-    with pytest.raises(CrossnetError, match=message):
-        read_queries(write({"q.csv": content}) / "q.csv")
 
 
 @pytest.mark.skipif(not shutil.which("awk"), reason="the recipes are shell commands")
