@@ -11,6 +11,8 @@ fill_in: null  # for positives only: the share of its neighbours' links that a v
 closeness: null  # for positives only in one set: how likely a link is between similar vertices
 loss: squared  # or logistic
 solver: auto  # exact or low_rank
-rank: null  # eigenvectors for each side: all up to 3,000 vertices, 256 up to 20,000, then 64
+# By default all up to 3,000 vertices on the longest side, 256 up to 20,000, then 64. On three or more sides
+# that default is halved until the sides' ranks multiply to at most 2²⁴.
+rank: null  # eigenvectors for each side
 factors: 32  # of the low-rank solver
 trials: null  # the most settings to try: 120, and fewer on large data
