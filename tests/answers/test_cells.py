@@ -228,3 +228,10 @@ def test_later_pairs_follow_the_rules_of_a_test_file(fit, run):
     assert run.evaluate(pairs=pairs.assign(value=[1, -1]))["test/links/links"] == 1
     with pytest.raises(CrossnetError, match="row 1: '5' under 'value' is neither 0 nor 1"):
         fit(*planted("binary")).evaluate(pairs=pairs.assign(value=[1, 5]))
+
+
+def test_columns_of_pairs_are_named_by_side(run):
+    pairs = pd.DataFrame({"who": ["l0"], "right": ["r1"]})
+    assert run.predict(pairs=pairs, columns={"left": "who"}).columns.tolist() == ["who", "right", "score"]
+    with pytest.raises(CrossnetError, match=r"columns: 'lft' is unknown\. Did you mean 'left'"):
+        run.predict(pairs=pairs, columns={"lft": "who"})
