@@ -29,7 +29,7 @@ from crossnet.data.partite.study import TWO_SIDES, Cells, Partite
 from crossnet.data.tables.header import Layout, Options
 from crossnet.data.tables.table import as_frame, read_table
 from crossnet.data.tables.values import Table
-from crossnet.errors import CrossnetError, unknown
+from crossnet.errors import CrossnetError, refuse_unknown, unknown
 from crossnet.product.scorer import CellScorer
 
 
@@ -50,7 +50,8 @@ class CellAnswerer:
 
     def answer(self, question: Question) -> pd.DataFrame:
         refuse("{}: bipartite data has no relations", **question.cells)
-        sides, columns, header = range(len(self.names)), question.columns, question.header
+        sides = range(len(self.names))
+        columns, header = question.columns, question.header
         if question.pairs is not None:
             source = as_table("pairs", question.pairs, tuple(self.names))
             table, _, index = self._read("pairs", source, len(sides), columns, header)
@@ -70,7 +71,8 @@ class CellAnswerer:
         return self._suggest(side, given, fixed, allowed, checked_top(question.top, len(fixed), len(allowed)))
 
     def vectors(self, nodes: Nodes | None) -> pd.DataFrame:
-        side, found = self.side, find_nodes(self.directories[self.side], "nodes", nodes)
+        side = self.side
+        found = find_nodes(self.directories[self.side], "nodes", nodes)
         return vector_table(self.data.sides[side], self.scorer.vectors(side), self.evidence[side], found)
 
     def fold(self, train: Cells, pairs: Rows, columns: Columns, header: bool | None) -> Fold:
@@ -98,8 +100,7 @@ class CellAnswerer:
         """A table that names vertices of `count` sides; those sides; and (m, count) the vertices."""
         spellings = [self.names, *([TWO_SIDES] if len(self.names) == 2 else [])]
         layouts = [Layout(ids, optional) for names in spellings for ids in combinations(names, count)]
-        if strange := (columns or {}).keys() - {*self.places, *optional}:
-            raise unknown("columns", min(strange), [*self.names, *optional])
+        refuse_unknown("columns", set(columns or ()).difference(self.places), [*self.names, *optional])
         source = as_table(key, rows, layouts[0].ids)
         table = read_table(source, layouts, Options(columns or {}, header, prefix=""), [], label=key)
         if count < len(self.names) and any(
@@ -120,7 +121,8 @@ class CellAnswerer:
     ) -> pd.DataFrame:
         """The best `top` of `side`'s (c,) `allowed` vertices, for (q, k − 1) `fixed` ones of the others."""
         answerable = self._has_evidence(fixed, given)
-        asked, usable = np.flatnonzero(answerable), np.zeros(self.scorer.shape[side], bool)
+        asked = np.flatnonzero(answerable)
+        usable = np.zeros(self.scorer.shape[side], bool)
         usable[allowed] = self.evidence[side][allowed]
         known = self.data.never_suggested(self.data.cells).along(side, fixed[asked])
         row, answer = best_allowed(

@@ -8,11 +8,11 @@ from scipy.special import expit
 
 from crossnet.answers.common import GraphAnswerer
 from crossnet.answers.questions import Columns, Question, Rows, as_table, checked_top, refuse
+from crossnet.answers.reading import read_pairs
 from crossnet.answers.tables import ranked, with_ids, with_scores
 from crossnet.data.build import clean_links
 from crossnet.data.matrices import never_suggested
 from crossnet.data.study import Links
-from crossnet.data.tables.table import read_pairs
 from crossnet.models.scorer import Scorer
 from crossnet.models.structural.scorer import StructuralScorer
 
@@ -45,7 +45,8 @@ class LinkAnswerer(GraphAnswerer):
 
         A node without evidence is never suggested, and gets one flagged row in place of suggestions.
         """
-        asked, candidates = np.flatnonzero(self.evidence[nodes]), candidates[self.evidence[candidates]]
+        asked = np.flatnonzero(self.evidence[nodes])
+        candidates = candidates[self.evidence[candidates]]
         place = targets = np.empty(0, np.int64)
         if len(asked) and len(candidates):
             known = never_suggested(self.graph, self.graph.links.pairs)[nodes[asked]][:, candidates]

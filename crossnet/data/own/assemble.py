@@ -84,9 +84,14 @@ def _directed_graphs(
 ) -> set[str]:
     if directed is None:
         return {name for name, source in sources.items() if source.directed}
-    if isinstance(directed, bool):
+    if isinstance(directed, bool | np.bool_):
         return set(sources) if directed else set()
-    names = {str(directed)} if isinstance(directed, str | int | float) else set(map(str, directed))
+    try:
+        names = {str(directed)} if isinstance(directed, str | int | float) else set(map(str, directed))
+    except TypeError:
+        raise CrossnetError(
+            f"{prefix}directed: expected true, false or a list of graphs, not {type(directed).__name__}"
+        ) from None
     refuse_unknown(f"{prefix}directed", names, sorted(sources))
     return names
 
@@ -117,7 +122,8 @@ def _graph(
     if reading.triples:
         links, relations = _triples(name, parts, nodes, notes)
     else:
-        links, relations = {part: _links(rows, nodes, directed, notes) for part, rows in parts.items()}, None
+        links = {part: _links(rows, nodes, directed, notes) for part, rows in parts.items()}
+        relations = None
     links = disjoint(links, name, notes)
     has_link = np.zeros(len(nodes), bool)
     has_link[links[main].pairs] = True
