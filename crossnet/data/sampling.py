@@ -97,11 +97,18 @@ def mini_batch(
 
 def _some_links(graph: GraphTensors, count: int) -> tuple[Tensor, Tensor | None, Tensor]:
     """Links, their weights, and as many non-links."""
-    rows = _some(torch.arange(graph.links.shape[1], device=graph.links.device)[None], count)[0]
+    rows = _places(graph.links, count)
     weight = None if graph.weight is None else graph.weight[rows]
     return graph.links[:, rows], weight, graph.non_links.sample(len(rows))
 
 
 def _some(pairs: Tensor, count: int) -> Tensor:
-    size = pairs.shape[1]
-    return pairs if size <= count else pairs[:, torch.randint(size, (count,), device=pairs.device)]
+    return pairs[:, _places(pairs, count)]
+
+
+def _places(pairs: Tensor, count: int) -> Tensor:
+    """Of `count` random pairs, or of all if there are no more."""
+    size, device = pairs.shape[1], pairs.device
+    return (
+        torch.arange(size, device=device) if size <= count else torch.randint(size, (count,), device=device)
+    )

@@ -37,9 +37,11 @@ def sample_blocks(adjacency: Adjacency, nodes: Tensor, neighbours: Sequence[int]
     Args:
         neighbours: how many are drawn for each node, from the last layer back.
     """
-    dgl, device, nodes, blocks = load_dgl(NEEDED_BY, "set batch.sample=false"), nodes.device, nodes.cpu(), []
+    dgl = load_dgl(NEEDED_BY, "set batch.sample=false")
     graph, values, diagonal, degrees = _prepare(dgl, adjacency)
     dgl.seed(int(torch.randint(2**31 - 1, ())))
+    device, nodes = nodes.device, nodes.cpu()
+    blocks = []
     for count in neighbours:
         drawn = dgl.sampling.sample_neighbors(graph, nodes.int(), count, copy_ndata=False)
         senders, receivers = (each.long() for each in drawn.edges())
@@ -51,8 +53,8 @@ def sample_blocks(adjacency: Adjacency, nodes: Tensor, neighbours: Sequence[int]
         )
         senders, receivers = torch.cat([senders, nodes]), torch.cat([receivers, nodes])
         (sources, columns), (_, rows) = (_numbered(each, adjacency.size) for each in (senders, receivers))
-        parts = sources, torch.stack([rows, columns]), torch.cat([weights, diagonal[nodes]])
-        blocks.append(Block(*(each.to(device) for each in parts), len(nodes)))  # type: ignore[call-arg, arg-type]
+        edges, weights = torch.stack([rows, columns]), torch.cat([weights, diagonal[nodes]])
+        blocks.append(Block(sources.to(device), edges.to(device), weights.to(device), len(nodes)))
         nodes = sources
     return blocks[::-1]
 
@@ -70,10 +72,6 @@ def _prepare(dgl: Any, adjacency: Adjacency) -> tuple[Any, Tensor, Tensor, Tenso
         graph = dgl.graph(
             ("csc", (here.starts, here.columns, torch.empty(0, dtype=torch.int32))), num_nodes=here.size
         )
-        _prepared[adjacency] = (
-            graph,
-            here.values,
-            here.values[torch.repeat_interleave(degrees) == here.columns],
-            degrees,
-        )
+        diagonal = here.values[torch.repeat_interleave(degrees) == here.columns]
+        _prepared[adjacency] = graph, here.values, diagonal, degrees
     return _prepared[adjacency]

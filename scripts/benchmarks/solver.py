@@ -23,16 +23,11 @@ def run(arguments):
     data = cora()
     problem = Problem(data, data.cells, torch.device("cpu"), 0, {})
     spectra, sampled, penalty = problem.spectra(0, None, 80), problem.target("logistic"), arguments.penalty
-    target, weights = (
-        Target(sampled.cells, sampled.values),
-        spectral_weights(spectra, torch.add, diffusion, 2, [1, 1]),
-    )
+    target = Target(sampled.cells, sampled.values)
+    weights = spectral_weights(spectra, torch.add, diffusion, 2, [1, 1])
     (left, right), cells, sigma = (each.vectors for each in spectra), tuple(target.cells), 1 / weights
-    rows, columns, rest = (
-        sigma[:-1, -1:] - sigma[-1, -1],
-        sigma[-1:, :-1] - sigma[-1, -1],
-        float(sigma[-1, -1]),
-    )
+    rest = float(sigma[-1, -1])
+    rows, columns = sigma[:-1, -1:] - sigma[-1, -1], sigma[-1:, :-1] - sigma[-1, -1]
     both = sigma[:-1, :-1] - rows - columns - rest
 
     def hessian(table):
@@ -57,11 +52,8 @@ def run(arguments):
         """The objective is quadratic, so one Newton step solves it, and CG tracks its value for nothing."""
         table = torch.zeros(data.cells.shape)
         residual = torch.zeros_like(table).index_put_(cells, target.values)
-        direction, left_over, value = (
-            residual.clone(),
-            residual.square().sum(),
-            target.values.square().sum() / 2,
-        )
+        direction, left_over = residual.clone(), residual.square().sum()
+        value = target.values.square().sum() / 2
         for iteration in range(1, 1000):
             image = hessian(direction)
             step = float(left_over / (direction.view(-1) @ image.view(-1)))

@@ -5,8 +5,8 @@ Adam. The peers get the same savings that their layers allow: Q folded into W₁
 once, fused Adam, and negatives that are not checked against the links. Contenders take turns, so that they
 share whatever else the machine is doing.
 
-"Matrix products alone" is the step's dense and sparse products, forward and backward, with none of the pair
-scores, sampling, activations or Adam.
+"Matrix products alone" is the step's dense and sparse products as torch runs them, forward and backward, with
+none of the pair scores, sampling, activations or Adam.
 """
 
 import warnings
@@ -95,10 +95,8 @@ class WithPyG(Peer):
 
 
 def products_alone(batch):
-    adjacencies, device = (
-        [graph.adjacency for graph in batch.graphs.values()],
-        next(iter(batch.anchors.values())).pairs.device,
-    )
+    adjacencies = [graph.adjacency for graph in batch.graphs.values()]
+    device = adjacencies[0].values.device
     weight, to_weight = torch.randn(2, WIDTH, WIDTH, device=device)
     buffers = [torch.randn(3, each.size, WIDTH, device=device) for each in adjacencies]
 
