@@ -53,7 +53,7 @@ optimizer:
   method: adam  # or adagrad
   lr: 0.005
   table_lr: 0.05
-  table_decay: 0.0
+  table_decay: 0.0  # AdamW's; a mini-batch decays only the rows that it touches
 
 stopping:
   metric: auc  # or ap, mrr; on the validation links

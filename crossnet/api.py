@@ -42,13 +42,9 @@ def train(data: Data | None = None, *, out: str | Path | None = None, **settings
         settings: as on the command line. A group takes a name, as in `model="m13"`; a section takes a
             dictionary, as in `trainer={"max_steps": 100}`; dotted keys work too.
     """
-    from crossnet.training.job import run_job
-
     config, study = _configure(data, settings)
     path = new_output_folder() if out is None else Path(out).expanduser()
-    with _TURN, _signals_as_usual():
-        run_job(config, path, study)
-    return load(path)
+    return _run_job(config, path, study, resume=False)
 
 
 def resume(run: Run | str | Path, data: Data | None = None, **settings: Any) -> Run:
@@ -59,15 +55,12 @@ def resume(run: Run | str | Path, data: Data | None = None, **settings: Any) -> 
     """
     from crossnet.config.compose import with_settings
     from crossnet.runs.folder import RunFolder
-    from crossnet.training.job import run_job
 
     folder = RunFolder(_path(run))
     folder.manifest()  # refuses a folder that holds no run
     if isinstance(data, str | Path):
         data, settings = None, {"dataset.path": data, **settings}
-    with _TURN, _signals_as_usual():
-        run_job(with_settings(folder.config(), settings), folder.path, _as_study(data), resume=True)
-    return load(folder.path)
+    return _run_job(with_settings(folder.config(), settings), folder.path, _as_study(data), resume=True)
 
 
 def inspect(data: Data | None = None, **settings: Any) -> Inspection:
@@ -187,6 +180,15 @@ def report(
 
 def _path(place: Run | str | Path) -> Path:
     return Path(place if isinstance(place, str | Path) else place.path).expanduser()
+
+
+def _run_job(config: dict[str, Any], path: Path, study: Study | Partite | None, resume: bool) -> Run:
+    from crossnet.training.job import run_job
+
+    with _TURN, _signals_as_usual():
+        if not run_job(config, path, study, resume=resume):
+            raise SystemExit(0)  # under torchrun, only the first process has a run to go on with
+    return load(path)
 
 
 def _configure(data: Data | None, settings: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:

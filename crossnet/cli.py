@@ -4,6 +4,7 @@ import gc
 import inspect
 import io
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable
@@ -80,7 +81,10 @@ def run(words: list[str]) -> int:
     except CrossnetError as error:
         say(f"crossnet: {error}")
         return 1
-    except MemoryError:
+    except (MemoryError, RuntimeError) as error:
+        # torch reports a failed allocation as a RuntimeError, in one wording for each kind of device.
+        if isinstance(error, RuntimeError) and not re.search("allocate memory|out of memory", str(error)):
+            raise
         say("crossnet: out of memory; docs/scale.md says what each size needs")
         return 1
     except (Stopped, KeyboardInterrupt) as stop:

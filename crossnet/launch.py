@@ -74,7 +74,7 @@ def _default_folder(settings: list[str], sweep: bool) -> Path:
 
 
 def _single(settings: list[str], options: list[str]) -> None:
-    refusals: list[CrossnetError] = []
+    refusals: list[Exception] = []
     _hydra(_job, [*settings, *options], refusals=refusals)
     if refusals:
         raise refusals[0]
@@ -112,7 +112,7 @@ def _hydra(job: Callable[..., Any], arguments: list[str], **given: Any) -> None:
         sys.argv = before
 
 
-def _job(config: DictConfig, refusals: list[CrossnetError]) -> None:
+def _job(config: DictConfig, refusals: list[Exception]) -> None:
     runtime = HydraConfig.get().runtime
     try:
         settings = plain(config, runtime.choices)  # a typo is refused before the slow imports
@@ -120,11 +120,11 @@ def _job(config: DictConfig, refusals: list[CrossnetError]) -> None:
         from crossnet.runs.summary import run_report
         from crossnet.training.job import run_job
 
-        run_job(settings, Path(runtime.output_dir))
-    except CrossnetError as error:  # raised through Hydra, it would gain a line of Hydra's
+        wrote = run_job(settings, Path(runtime.output_dir))
+    except (CrossnetError, MemoryError, RuntimeError) as error:  # through Hydra, it would gain a line
         refusals.append(error)
         return
-    if config.trainer.get("strategy") != "ddp" or os.environ["RANK"] == "0":
+    if wrote:
         print(run_report(Run(runtime.output_dir)), flush=True)
 
 

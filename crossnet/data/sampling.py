@@ -64,7 +64,7 @@ def mini_batch(
     anchors = {}
     for name in aligned:
         each = batch.anchors[name]
-        pairs = _some(each.pairs, count // 2)
+        pairs = _some(each.pairs, max(1, count // 2))
         known = each.known_non_anchors
         negatives = each.non_anchors.sample(pairs.shape[1])
         if known is not None:

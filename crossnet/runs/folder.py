@@ -50,7 +50,9 @@ class RunFolder:
         return [self._manifest_file, self.path / "metrics.json", self.split_file, *scorers]
 
     def command(self, verb: str) -> str:
-        return f"crossnet {verb} run={shlex.quote(str(self.path))}"
+        """What to type. A run that began in several processes goes on in as many."""
+        several = verb == "resume" and self.begun and ("trainer.strategy", "ddp") in flatten(self.config())
+        return f"{'torchrun … -m ' if several else ''}crossnet {verb} run={shlex.quote(str(self.path))}"
 
     def manifest(self) -> dict[str, Any]:
         if not self._manifest_file.is_file():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
@@ -21,6 +20,7 @@ from crossnet.evaluation.triples import TripleExam
 from crossnet.models.matching import Ties
 from crossnet.ops.dgl import load_dgl
 from crossnet.ops.neighbours import NEEDED_BY
+from crossnet.runs.folder import RunFolder
 from crossnet.training.checkpoints import Checkpoints
 from crossnet.training.module import CrossnetModule
 from crossnet.training.plan import Plan
@@ -90,7 +90,7 @@ class Fit:
         ):
             raise CrossnetError(
                 "trainer.max_time ran out too early; to go on: "
-                f"crossnet resume run={shlex.quote(str(folder.parent))} trainer.max_time=null"
+                f"{RunFolder(folder.parent).command('resume')} trainer.max_time=null"
             )
         lengths = [*module.progress.lengths, module.to(plan.device).keep_best(self.data.batch)]
         scorers = module.task.export(self.data.batch, self.phases[-1].trained)

@@ -21,21 +21,25 @@ from crossnet.training.tracking import Tracker, track
 
 def run_job(
     config: dict[str, Any], path: Path, study: Study | Partite | None = None, *, resume: bool = False
-) -> None:
+) -> bool:
     """Train into the folder `path`, going on from what an unfinished run of the same job left there.
 
     Args:
         study: data held in memory, in place of the config's data set.
         resume: the user asked for this run by name, so a finished one may be trained further.
+
+    Returns:
+        Whether this process wrote the run. Of several under torchrun, only the first does.
     """
     folder, plan = RunFolder(path), Plan.of(config)
     if plan.ranks.rank:  # it only takes its part in the fits; the first process checks, evaluates and writes
         if isinstance(study := study or read_study(config), Study):
             LinkWork(plan, Source(study).split(plan.split)).fit_all(folder, Tracker())
-        return
+        return False
     with folder.locked():
         folder.check_config(config, resume)
         train(plan, config, Source(study or read_study(config)), folder, track(config, path))
+    return True
 
 
 def train(

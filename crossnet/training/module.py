@@ -18,7 +18,7 @@ from crossnet.errors import CrossnetError
 from crossnet.models.table import Table
 from crossnet.models.task import LinkTask
 from crossnet.runs.curves import Curves
-from crossnet.training.optimizers import Adagrad, RowAdam
+from crossnet.training.optimizers import Adagrad, RowAdam, clip_gradients
 from crossnet.training.ranks import Ranks
 from crossnet.training.strategies import Phase
 
@@ -128,19 +128,24 @@ class CrossnetModule(LightningModule):
             {"params": rest, "lr": settings.lr, "weight_decay": 0.0},
         ]
         if settings.method == "adam":
-            return RowAdam(groups, fused=True)
+            return RowAdam(groups)
         return Adagrad(groups)
 
-    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        self.ranks.average(self.tables)
-        # Clipping takes no sparse gradients, and Adam only those of mini-batches.
-        if not (isinstance(optimizer, Adagrad) or self.sampled) or self.trainer.gradient_clip_val:
-            self.make_gradients_dense()
+    def on_after_backward(self) -> None:
+        self.ranks.average(self.tables)  # before float16's check for overflow, so that all skip alike
+        if self.optimizer_settings.method == "adam" and not self.sampled:
+            for weight in self.tables:
+                if weight.grad is not None and weight.grad.is_sparse:
+                    weight.grad = weight.grad.to_dense()
 
-    def make_gradients_dense(self) -> None:
-        for weight in self.tables:
-            if weight.grad is not None and weight.grad.is_sparse:
-                weight.grad = weight.grad.to_dense()
+    def configure_gradient_clipping(
+        self,
+        optimizer: torch.optim.Optimizer,
+        gradient_clip_val: float | None = None,
+        gradient_clip_algorithm: str | None = None,
+    ) -> None:
+        if gradient_clip_val and gradient_clip_val > 0:
+            clip_gradients(self.task.parameters(), gradient_clip_val, gradient_clip_algorithm == "value")
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         while self.phase is not self.phases[-1] and self._phase_is_over():

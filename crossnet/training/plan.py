@@ -164,6 +164,8 @@ def _device(trainer: dict[str, Any], ranks: Ranks) -> torch.device:
         raise CrossnetError(
             f"trainer.devices: a process takes one device, such as 1 or [0]; for more, run {LAUNCH}"
         )
+    if isinstance(devices, list) and ranks.count > 1:
+        raise CrossnetError("trainer.devices: under torchrun, choose the GPUs with CUDA_VISIBLE_DEVICES")
     if accelerator == "cpu" or (accelerator == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     index = devices[0] if isinstance(devices, list) else ranks.local_rank

@@ -31,7 +31,10 @@ class Ranks:
         launched = all(name in os.environ for name in names)
         if strategy == "ddp" and not launched:
             raise CrossnetError(f"trainer.strategy=ddp needs its processes started for it, as in: {LAUNCH}")
-        return Ranks(*(int(os.environ[name]) for name in names)) if strategy == "ddp" else Ranks()
+        ranks = Ranks(*(int(os.environ[name]) for name in names)) if launched else Ranks()
+        if strategy != "ddp" and ranks.count > 1:
+            raise CrossnetError(f"torchrun started {ranks.count} processes; add trainer.strategy=ddp")
+        return ranks
 
     def agreed(self, value: T) -> T:
         """The first process's value, so that all decide alike."""

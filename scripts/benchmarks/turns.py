@@ -10,7 +10,6 @@ from crossnet.config.compose import compose
 from crossnet.config.data import read_study
 from crossnet.data.split import split_study
 from crossnet.training.fit import Fit
-from crossnet.training.optimizers import Adagrad
 from crossnet.training.plan import Plan
 
 TURN_STEPS, TURN_MS = 10, 3000  # a turn ends at whichever comes first
@@ -40,8 +39,7 @@ def our_step(fit):
     def step():
         optimizer.zero_grad()
         module.training_step(fit.data.batch, 0).backward()
-        if not isinstance(optimizer, Adagrad):  # as in the hook that Lightning calls
-            module.make_gradients_dense()
+        module.on_after_backward()
         optimizer.step()
 
     return step

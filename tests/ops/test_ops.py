@@ -175,6 +175,12 @@ def test_sums_have_the_same_bits_however_rows_are_divided():
     assert np.array_equal(results[0], results[1]) and np.array_equal(results[0], results[2])
 
 
+def test_a_kernel_runs_where_it_cannot_be_cached():
+    from crossnet.ops.cpu.compiler import helper
+
+    assert helper(eval("lambda number: 2 * number"))(21) == 42  # it has no file to be cached beside
+
+
 def test_the_kernels_keep_to_the_threads_that_torch_was_given():
     code = (
         "import torch; torch.set_num_threads(1); torch.ones(10**6).sum();"

@@ -67,7 +67,7 @@ def test_the_estimate_covers_a_dense_decomposition(start):
 
 def test_a_network_is_refused_too(start):
     data = table((2000, 2000), 5000)
-    assert "set batch.sample=true" in start(data, 3, model="m13", encoder={"width": 8192})
+    assert "set batch.sample=true" in start(data, 3, model="m13", inputs={"table_width": 16384})
     assert start(data, 3, model="m13") is None
 
 

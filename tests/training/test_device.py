@@ -32,10 +32,8 @@ def stepper(fit, device):
     def step():
         optimizer.zero_grad()
         module.training_step(batch, 0).backward()
-        if isinstance(optimizer, Adagrad):
-            optimizer.step()
-        elif device.type != "meta":  # where torch has no fused Adam
-            module.make_gradients_dense()
+        if isinstance(optimizer, Adagrad) or device.type != "meta":  # where torch has no fused Adam
+            module.on_after_backward()
             optimizer.step()
         return module.latest["loss/total"]
 

@@ -52,7 +52,7 @@ class StructuralScorer(Scorer):
         known = known + eye_array(size, format="csr")[nodes]
         row, column = self._shortlist(nodes, np.arange(size), known, 0).nonzero()
         pairs = np.column_stack([nodes[row], column][:: 1 if self.backwards is None else -1])
-        rows = (super().rows(nodes) - BEHIND).float()
+        rows = super().rows(nodes).sub_(BEHIND).float()
         rows[row, column] = torch.from_numpy(self._judged(pairs, torch.float32)).to(rows.device)
         return rows
 

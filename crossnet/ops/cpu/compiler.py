@@ -1,13 +1,24 @@
 """How the kernels are compiled, and how many threads they take."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numba
 import torch
 
-# Reordering a sum lets it use vector instructions; NaN and infinity still come through.
-_OPTIONS: dict[str, Any] = {"cache": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-kernel, helper = numba.njit(parallel=True, **_OPTIONS), numba.njit(**_OPTIONS)
+
+def _compiled(function: Callable[..., Any], parallel: bool) -> Any:
+    # Reordering a sum lets it use vector instructions; NaN and infinity still come through.
+    options: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    compiled = numba.njit(function, parallel=parallel, **options)
+    with suppress(RuntimeError):  # where nothing can be written, each process compiles for itself
+        compiled.enable_caching()
+    return compiled
+
+
+kernel, helper = partial(_compiled, parallel=True), partial(_compiled, parallel=False)
 
 
 def follow_torch_threads() -> None:
