@@ -52,6 +52,9 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, _stop)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console that lacks a letter still gets its answer
         sys.stdout.reconfigure(errors="backslashreplace")
+    # With small pages, half of a step on a large graph goes on the system handing out memory to torch.
+    if os.path.isdir("/sys/kernel/mm/transparent_hugepage"):
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # Searching torch's objects for cycles, at import and at exit, is a large part of a prediction's time.
     if sys.argv[1:2] in (["predict"], ["embed"]):
         gc.disable()

@@ -29,7 +29,7 @@ def measure(data, model, arguments):
 def options(parser):
     settings_option(parser)
     parser.add_argument("--models", nargs="+", default=["m13", "bridge"])
-    parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--epochs", type=int, default=30)
 
 
 def run(arguments):
