@@ -8,6 +8,7 @@ import re
 import signal
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NoReturn
 
 from crossnet import api
@@ -53,7 +54,7 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console that lacks a letter still gets its answer
         sys.stdout.reconfigure(errors="backslashreplace")
     # With small pages, half of a step on a large graph goes on the system handing out memory to torch.
-    if os.path.isdir("/sys/kernel/mm/transparent_hugepage"):
+    if Path("/sys/kernel/mm/transparent_hugepage").is_dir():
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # Searching torch's objects for cycles, at import and at exit, is a large part of a prediction's time.
     if sys.argv[1:2] in (["predict"], ["embed"]):

@@ -30,3 +30,11 @@ def chunk_cells(device: torch.device, fastest_on_cpu: int) -> int:
     # The host builds parts of a GPU's scores. A power of two stays the same as free memory wavers.
     room = min(free_bytes(each) for each in {device, CPU}) // CELL_BYTES
     return min(fastest, 2 ** (max(1, room).bit_length() - 1))
+
+
+def keep_freed_memory() -> None:
+    """Have glibc keep what a step frees, and not hand it back to the system, which is slow to return it.
+
+    It keeps up to twice the largest block, of at most 32 MiB, that it has yet freed.
+    """
+    bytes(16 * 2**20)

@@ -11,6 +11,7 @@ from crossnet.console import say
 from crossnet.data.partite.study import Partite
 from crossnet.data.study import Study
 from crossnet.errors import Stopped
+from crossnet.ops.memory import keep_freed_memory
 from crossnet.runs.folder import RunFolder
 from crossnet.training.cell_work import CellWork
 from crossnet.training.link_work import LinkWork
@@ -50,6 +51,7 @@ def train(
     tracking: AbstractContextManager[Tracker],
 ) -> None:
     """In a locked folder. `tracking` starts only once the job is accepted, so a mistake leaves nothing."""
+    keep_freed_memory()
     folder.check_data(source.data)
     study, split = source.study, source.split(plan.split)
     work = CellWork(plan, study, split) if isinstance(study, Partite) else LinkWork(plan, split)
