@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from crossnet.ops import as_arrays, cpu_kernels
+from crossnet.ops.pairs import spread_rows
 
 
 def live_edges(edges: Tensor, kept: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -44,16 +45,14 @@ class _EdgeSum(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, source: Tensor, edges: Tensor, weights: Tensor, size: int) -> Tensor:
         ctx.save_for_backward(source, edges, weights)
-        out = source.new_zeros(size, source.shape[1])
-        values, (rows, columns), scale = as_arrays(source, edges, weights)
-        cpu_kernels().add_rows(out.numpy(), rows, values, columns, scale, torch.get_num_threads())
-        return out
+        return spread_rows(source, edges, weights, size)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor | None, None]:
-        source, (rows, columns), weights, upstream = as_arrays(*ctx.saved_tensors, grad)
-        cpu, to_source = cpu_kernels(), grad.new_zeros(source.shape)
-        cpu.add_rows(to_source.numpy(), columns, upstream, rows, weights, torch.get_num_threads())
+        source, (rows, columns), weights = ctx.saved_tensors
+        grad = grad.contiguous()
+        to_source = spread_rows(grad, (columns, rows), weights, len(source))
         if not ctx.needs_input_grad[2]:
             return to_source, None, None, None
-        return to_source, None, torch.from_numpy(cpu.pair_dot(upstream, source, rows, columns)), None
+        to_weights = cpu_kernels().pair_dot(*as_arrays(grad, source, rows, columns))
+        return to_source, None, torch.from_numpy(to_weights), None

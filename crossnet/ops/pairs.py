@@ -1,6 +1,6 @@
 """Scores of listed pairs, without a row per pair in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,21 +41,21 @@ def contrast(left: Tensor, right: Tensor, offset: Tensor, positives: Tensor, neg
     return softplus(-high).mean() + softplus(low).mean()
 
 
-def spread_rows(source: Tensor, pairs: Tensor, scale: Tensor, size: int) -> Tensor:
+def spread_rows(source: Tensor, pairs: Iterable[Tensor], scale: Tensor, size: int) -> Tensor:
     """(size, d) in which row i sums scale · source[j] over the (2, m) pairs (i, j). It has no gradient."""
     return _add_rows(source.new_zeros(size, source.shape[1]), pairs, source, scale)
 
 
 def add_to_rows(out: Tensor, rows: Tensor, source: Tensor, scale: Tensor) -> None:
     """out[rows[e]] += scale[e] · source[e]"""
-    _add_rows(out, torch.stack([rows, torch.arange(len(rows), device=rows.device)]), source, scale)
+    _add_rows(out, (rows, torch.arange(len(rows), device=rows.device)), source, scale)
 
 
-def _add_rows(out: Tensor, pairs: Tensor, source: Tensor, scale: Tensor) -> Tensor:
+def _add_rows(out: Tensor, pairs: Iterable[Tensor], source: Tensor, scale: Tensor) -> Tensor:
+    rows, columns = pairs
     if source.device.type != "cpu":
-        return out.index_add_(0, pairs[0], source[pairs[1]] * scale[:, None])
-    (rows, columns), values, factors = as_arrays(pairs, source, scale)
-    cpu_kernels().add_rows(out.numpy(), rows, values, columns, factors, torch.get_num_threads())
+        return out.index_add_(0, rows, source[columns] * scale[:, None])
+    cpu_kernels().add_rows(out.numpy(), *as_arrays(rows, source, columns, scale), torch.get_num_threads())
     return out
 
 

@@ -97,7 +97,7 @@ def _read(path: Path) -> Record | Failure:
         config = yaml.load((path / "config.yaml").read_bytes(), yaml.CSafeLoader)
         return _record(path, manifest, config, folder.metrics())
     if not (path / "failure.json").exists():
-        return Failure(str(path), "", f"not finished; to go on: {folder.command('resume')}")
+        return Failure(str(path), "", f"not finished; to go on: {folder.resume_command()}")
     failure = json.loads((path / "failure.json").read_bytes())
     return Failure(str(path), " ".join(failure["overrides"]), failure["error"])
 

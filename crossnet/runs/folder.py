@@ -49,10 +49,10 @@ class RunFolder:
         scorers = sorted(self.path.glob("scorers/*.npz"))
         return [self._manifest_file, self.path / "metrics.json", self.split_file, *scorers]
 
-    def command(self, verb: str) -> str:
+    def resume_command(self) -> str:
         """What to type. A run that began in several processes goes on in as many."""
-        several = verb == "resume" and self.begun and ("trainer.strategy", "ddp") in flatten(self.config())
-        return f"{'torchrun … -m ' if several else ''}crossnet {verb} run={shlex.quote(str(self.path))}"
+        several = self.begun and ("trainer.strategy", "ddp") in flatten(self.config())
+        return f"{'torchrun … -m ' if several else ''}crossnet resume run={shlex.quote(str(self.path))}"
 
     def manifest(self) -> dict[str, Any]:
         if not self._manifest_file.is_file():

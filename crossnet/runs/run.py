@@ -34,7 +34,7 @@ class Run:
         self._folder = RunFolder(Path(path).expanduser().absolute())
         self._manifest = self._folder.manifest()
         if not self._manifest["finished"]:
-            raise CrossnetError(f"{path} is not finished; to go on: {self._folder.command('resume')}")
+            raise CrossnetError(f"{path} is not finished; to go on: {self._folder.resume_command()}")
         self._stages: dict[str, str] = self._manifest["stages"]
         self._answerers: dict[str | None, Any] = {}
 

@@ -90,7 +90,7 @@ class Fit:
         ):
             raise CrossnetError(
                 "trainer.max_time ran out too early; to go on: "
-                f"{RunFolder(folder.parent).command('resume')} trainer.max_time=null"
+                f"{RunFolder(folder.parent).resume_command()} trainer.max_time=null"
             )
         lengths = [*module.progress.lengths, module.to(plan.device).keep_best(self.data.batch)]
         scorers = module.task.export(self.data.batch, self.phases[-1].trained)

@@ -64,7 +64,7 @@ def train(
         try:
             metrics = work.run(folder, tracker)
         except (Stopped, KeyboardInterrupt):
-            say(f"Stopped. To go on: {folder.command('resume')}")
+            say(f"Stopped. To go on: {folder.resume_command()}")
             raise
         tracker.summarise(metrics)
         tracker.save_model(folder)

@@ -153,6 +153,12 @@ def test_what_cannot_work_under_torchrun_is_refused(command, monkeypatch, words,
     assert result.status == 1 and message in result.err
 
 
+def test_wide_weights_count_towards_memory_in_mini_batches_too(command, quick_words, monkeypatch):
+    monkeypatch.setattr(memory, "free_bytes", lambda _: 1.2e9)
+    result = command("encoder.width=8192", *quick_words)
+    assert result.status == 1 and "1.2 GB is free; lower encoder.width" in result.err
+
+
 def test_the_bases_of_an_rgcn_count_towards_its_memory(command, monkeypatch):
     monkeypatch.setattr(memory, "free_bytes", lambda _: 1e9)
     result = command("dataset=demo_triples", "model=m12", "encoder.bases=5000")
@@ -233,7 +239,7 @@ def test_two_processes_divide_the_work_and_one_writes(here, fit_of, data):
     assert run.evaluate()["test/overall/mrr"] == pytest.approx(run.metrics["test/overall/mrr"])
     assert run.metrics["test/overall/mrr"] > 0.15
     if "refit=true" in data:
-        assert RunFolder(folder).command("resume").startswith("torchrun")
+        assert RunFolder(folder).resume_command().startswith("torchrun")
         result = in_two_processes("-m", "crossnet", "resume", f"run={folder}", "trainer.max_steps=33")
         assert result.stdout.count("Test links") == 1 and crossnet.load(folder).metrics["train/steps"] == 33
 
