@@ -12,9 +12,6 @@ import numpy as np
 from crossnet.data.study import MAX_ENTITIES, MAX_RELATIONS, Alignment, Graph, Links, pair_keys
 from crossnet.errors import CrossnetError
 
-MAX_GROUP_SIZE = 500
-MAX_CO_MEMBERSHIPS = 50_000_000
-
 
 def note(notes: list[str], where: str, rule: str, count: int | np.integer) -> None:
     """Record how often a rule fired, if it did."""
@@ -53,9 +50,9 @@ def clean_links(
     keys, weight, time = keys[keep], _take(weight, keep), _take(time, keep)
     if weight is None and time is None:
         keys.sort()  # several times faster than finding the order
-        starts = _starts(keys >> 1)
+        starts = run_starts(keys >> 1)
     else:
-        order, starts = _sort_into_runs(keys >> 1, time)
+        order, starts = sort_into_runs(keys >> 1, time)
         keys, weight, time = keys[order], _take(weight, order), _take(time, order)
     backward = (keys & 1).astype(bool)
     both_ways = np.logical_or.reduceat(backward, starts) & ~np.logical_and.reduceat(backward, starts)
@@ -70,7 +67,7 @@ def clean_links(
         unequal = np.count_nonzero(both_ways & (forth != back))
         note(notes, where, "links whose two directions differ in weight, the larger kept", unequal)
         total = _as_float32(np.maximum(forth, back), where)
-    return Links(_pairs_of(keys[starts] >> 1), total, _take(time, starts))
+    return Links(pairs_of(keys[starts] >> 1), total, _take(time, starts))
 
 
 def clean_triples(pairs: np.ndarray, relation: np.ndarray, *, where: str, notes: list[str]) -> Links:
@@ -131,43 +128,6 @@ def positions(ids: np.ndarray, among: np.ndarray) -> np.ndarray:
     return np.array([place.get(value, -1) for value in ids.flat], np.int64).reshape(ids.shape)
 
 
-def co_membership(
-    groups: np.ndarray, members: np.ndarray, time: np.ndarray | None = None, *, where: str, notes: list[str]
-) -> Links:
-    """Links between members of the same group, weighted by how many groups they share.
-
-    With times, a member joins a group at its earliest time there, and a link dates from the later of
-    its two members. A group of over MAX_GROUP_SIZE is left out: its pairs would swamp all others.
-    """
-    keys = pair_keys(np.column_stack([groups, members]).astype(np.int64))
-    order, _ = _sort_into_runs(keys, time)
-    rows = order[_starts(keys[order])]
-    note(notes, where, "repeated memberships merged", len(keys) - len(rows))
-
-    starts = _starts(keys[rows] >> 32)
-    sizes = np.diff(starts, append=len(rows))
-    too_large = sizes > MAX_GROUP_SIZE
-    note(notes, where, f"groups of over {MAX_GROUP_SIZE} members left out", np.count_nonzero(too_large))
-    note(notes, where, "groups of one member, which give no link", np.count_nonzero(sizes == 1))
-    later_members = np.repeat(np.where(too_large, 0, starts + sizes), sizes) - np.arange(len(rows)) - 1
-    later_members = later_members.clip(min=0)
-    if (count := later_members.sum()) > MAX_CO_MEMBERSHIPS:
-        raise CrossnetError(
-            f"{where}: the groups give {count:,} co-memberships, over the limit of "
-            f"{MAX_CO_MEMBERSHIPS:,}; leave out the largest groups"
-        )
-
-    one = np.repeat(np.arange(len(rows)), later_members)
-    other = one + 1 + np.arange(count) - (later_members.cumsum() - later_members)[one]
-    one, other = rows[one], rows[other]
-    keys = pair_keys(np.column_stack([members[one], members[other]]).astype(np.int64, copy=False))
-    time = None if time is None else np.maximum(time[one], time[other])
-    order, starts = _sort_into_runs(keys, time)
-    first = order[starts]
-    shared_groups = np.diff(starts, append=len(keys)).astype(np.float32)
-    return Links(_pairs_of(keys[first]), shared_groups, _take(time, first))
-
-
 def scale_features(raw: np.ndarray, headings: Sequence[str] | None = None) -> np.ndarray:
     """(n, f) numbers → float32: sign(x) log(1 + |x|), then each column to mean 0 and variance 1.
 
@@ -193,7 +153,7 @@ def make_alignment(
     """An alignment from (a, 2) indices in any order. `left` must come before `right` in the study."""
 
     def tidy(rows: np.ndarray) -> np.ndarray:
-        return _pairs_of(np.unique(pair_keys(np.asarray(rows, dtype=np.int64).reshape(-1, 2))))
+        return pairs_of(np.unique(pair_keys(np.asarray(rows, dtype=np.int64).reshape(-1, 2))))
 
     if non_anchors is None or not len(non_anchors):
         return Alignment(left, right, tidy(pairs))
@@ -223,20 +183,20 @@ def _nodes_by_name(graph: Graph) -> dict[str, list[int]]:
     return nodes
 
 
-def _sort_into_runs(keys: np.ndarray, time: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+def sort_into_runs(keys: np.ndarray, time: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """The order by key and then time, and where in it each run of equal rows starts."""
     order = np.argsort(keys)
     keys = keys[order]
     if time is None:
-        return order, _starts(keys)
+        return order, run_starts(keys)
     # Sorting by two columns is slow, so only the rows with equal keys go through it.
-    sizes = np.diff(_starts(keys), append=len(keys))
+    sizes = np.diff(run_starts(keys), append=len(keys))
     tied = np.repeat(sizes > 1, sizes)
     order[tied] = order[tied][np.lexsort([time[order[tied]], keys[tied]])]
-    return order, _starts(keys, time[order])
+    return order, run_starts(keys, time[order])
 
 
-def _starts(*columns: np.ndarray) -> np.ndarray:
+def run_starts(*columns: np.ndarray) -> np.ndarray:
     new = np.ones(len(columns[0]), bool)
     new[1:] = np.any([column[1:] != column[:-1] for column in columns], axis=0)
     return np.flatnonzero(new)
@@ -246,7 +206,7 @@ def _take(column: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
     return None if column is None else column[rows]
 
 
-def _pairs_of(keys: np.ndarray) -> np.ndarray:
+def pairs_of(keys: np.ndarray) -> np.ndarray:
     return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
 
 

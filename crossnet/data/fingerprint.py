@@ -20,6 +20,10 @@ def fingerprint(study: Study | Partite) -> dict[str, str]:
             if links is not None:
                 kind = f"{graph.directed} {graph.own_split}"
                 hashes[f"{name}: {part}"] = _hash(kind, links.pairs, links.weight, links.time, links.relation)
+        if graph.links.group is not None:
+            hashes[f"{name}: groups"] = _hash("", graph.links.group)
+        for part, pairs in graph.non_links.items():
+            hashes[f"{name}: {part} non-links"] = _hash("", pairs.keys)
         if graph.relations is not None:
             hashes[f"{name}: relations"] = _hash(json.dumps(graph.relations.tolist()))
         if graph.features is not None:

@@ -17,20 +17,22 @@ MAX_ENTITIES, MAX_RELATIONS = 2**24, 2**15
 class Links:
     """Links between the nodes of one graph, sorted by their keys. Only triples may be self-loops.
 
-    An undirected link is stored once, with source < target. A key stands once, except that timed
-    links have a row for each time the pair was seen, so that a split can leave out the future's weight.
+    An undirected link is stored once, with source < target. A key stands once, except that a link has a
+    row for each time and each group in which it was seen, so that a split can leave some of them out.
 
     Attributes:
         pairs: (m, 2) int64 node indices.
         weight: (m,) float32, all positive; None if the graph is unweighted.
         time: (m,) float64 for plain numbers such as years, or datetime64[us]; None without times.
         relation: (m,) int64 indices into the graph's relations; None for plain links.
+        group: (m,) int64, for links between the members of groups; else None.
     """
 
     pairs: np.ndarray
     weight: np.ndarray | None = None
     time: np.ndarray | None = None
     relation: np.ndarray | None = None
+    group: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.pairs)
@@ -39,7 +41,7 @@ class Links:
         return Links(self.pairs[rows], *(None if it is None else it[rows] for it in self._columns()))
 
     def _columns(self) -> tuple[np.ndarray | None, ...]:
-        return self.weight, self.time, self.relation
+        return self.weight, self.time, self.relation, self.group
 
     @property
     def keys(self) -> np.ndarray:
@@ -50,7 +52,7 @@ class Links:
 
     @staticmethod
     def union(parts: Sequence[Links]) -> Links:
-        """Each link of `parts` once, with its weights added up and its times dropped."""
+        """Each link of `parts` once, with its weights added up and its times and groups dropped."""
         keys = np.concatenate([part.keys for part in parts])
         _, first, group = np.unique(keys, return_index=True, return_inverse=True)
         pairs = np.concatenate([part.pairs for part in parts])[first]
@@ -79,6 +81,8 @@ class Graph:
         relations: (r,) object array of relation names, sorted; None unless the links are triples.
         features: (n, f) float32, scaled and ready for a model, or None. A missing row is all zeros.
         left: in a bipartite graph, how many nodes are on the left side. They come first.
+        non_links: pairs that the user says are not linked, under "train" for those in the table of `links`,
+            and under "valid" and "test". None of them is a link in any part.
     """
 
     name: str
@@ -92,6 +96,7 @@ class Graph:
     features: np.ndarray | None = None
     relations: np.ndarray | None = None
     left: int | None = None
+    non_links: dict[str, Links] = field(default_factory=dict)
 
     @property
     def size(self) -> int:

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
-from crossnet.data import build
-from crossnet.data.build import align_by_names, clean_links, co_membership, make_alignment, scale_features
+from crossnet.data.build import align_by_names, clean_links, make_alignment, scale_features
+from crossnet.data.groups import co_membership
 from crossnet.data.study import Graph, Links
-from crossnet.errors import CrossnetError
 
 
 def clean(pairs, weight=None, time=None, directed=False):
@@ -52,28 +51,6 @@ def test_a_timed_link_keeps_a_row_for_each_time():
 def test_nothing_left_is_no_crash():
     assert clean([[1, 1]], [1], [2020])[0].pairs.shape == (0, 2)
     assert len(co_membership(np.array([0]), np.array([0]), where="g", notes=[])) == 0
-
-
-def test_co_memberships_are_counted():
-    groups, members = np.array([0, 0, 0, 1, 1, 1]), np.array([2, 0, 1, 1, 0, 0])
-    links = co_membership(groups, members, where="g", notes=[])
-    assert (links.pairs.tolist(), links.weight.tolist()) == ([[0, 1], [0, 2], [1, 2]], [2, 1, 1])
-
-
-def test_a_co_membership_dates_from_the_later_member():
-    time = np.array([2001.0, 2009, 2005])
-    links = co_membership(np.array([0, 0, 0]), np.array([0, 1, 1]), time, where="g", notes=[])
-    assert (links.time.tolist(), links.weight.tolist()) == ([2005], [1])
-
-
-def test_huge_groups_are_left_out_and_too_many_pairs_refused(monkeypatch):
-    notes = []
-    groups, members = np.r_[np.zeros(50_000, int), 1, 1], np.r_[np.arange(50_000), 3, 4]
-    assert co_membership(groups, members, where="g", notes=notes).pairs.tolist() == [[3, 4]]
-    assert notes == ["g: groups of over 500 members left out: 1"]
-    monkeypatch.setattr(build, "MAX_CO_MEMBERSHIPS", 5)
-    with pytest.raises(CrossnetError, match="6 co-memberships"):
-        co_membership(np.zeros(4, int), np.arange(4), where="g", notes=[])
 
 
 def test_features_are_standardised_in_the_order_of_their_headings():

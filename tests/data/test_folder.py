@@ -106,7 +106,8 @@ def test_direction_is_per_graph(read):
 
 def test_members_become_weighted_links(read):
     graph = read({"g/members.csv": "group,member\n1,a\n1,b\n2,b\n2,a\n2,c\n"}).graphs["g"]
-    assert (named(graph), graph.links.weight.tolist()) == (["ab", "ac", "bc"], [2, 1, 1])
+    links = graph.known_links()
+    assert (named(graph, links), links.weight.tolist()) == (["ab", "ac", "bc"], [2, 1, 1])
 
 
 def test_a_shared_link_stays_in_the_earliest_split(read):

@@ -43,8 +43,9 @@ def build(tmp_path):
 
 
 def named_links(graph):
-    columns = [column for column in (graph.links.weight, graph.links.time) if column is not None]
-    return list(zip(*graph.nodes[graph.links.pairs].T, *columns, strict=True))
+    links = graph.known_links() if graph.links.time is None else graph.links
+    columns = [column for column in (links.weight, links.time) if column is not None]
+    return list(zip(*graph.nodes[links.pairs].T, *columns, strict=True))
 
 
 def named_anchors(study):

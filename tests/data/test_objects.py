@@ -13,7 +13,8 @@ TRIANGLE = sparse.csr_array(1 - np.eye(3))
 
 
 def weights(graph):
-    return dict(zip(map("-".join, graph.nodes[graph.links.pairs]), graph.links.weight.tolist(), strict=True))
+    links = graph.known_links()
+    return dict(zip(map("-".join, graph.nodes[links.pairs]), links.weight.tolist(), strict=True))
 
 
 def test_a_frame_and_its_file_give_the_same_graph(tmp_path):

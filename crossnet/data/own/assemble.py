@@ -10,7 +10,8 @@ from itertools import combinations
 import numpy as np
 import pyarrow as pa
 
-from crossnet.data.build import clean_links, clean_triples, co_membership, disjoint, name_key, note
+from crossnet.data.build import clean_links, clean_triples, disjoint, name_key, note
+from crossnet.data.groups import co_membership
 from crossnet.data.own import nodes as node_tables
 from crossnet.data.own.anchors import AnchorSource, read_alignments
 from crossnet.data.own.reading import FEATURES, MEMBERS, NODES, TRIPLES, Reading

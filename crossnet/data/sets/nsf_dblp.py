@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crossnet.data.build import align_by_names, co_membership, make_alignment, name_key, note
+from crossnet.data.build import align_by_names, make_alignment, name_key, note
+from crossnet.data.groups import co_membership
 from crossnet.data.sets.cache import cached
 from crossnet.data.sets.dblp import read_authors
 from crossnet.data.sets.nsf import award_files, read_investigators
