@@ -18,13 +18,13 @@ defaults:
 
 seed: 0
 target: null  # the graph that drives early stopping and the headline; by default all count
-refit: false  # after evaluation, train again on every known link, and predict with that
+refit: null  # train again on every known link, and answer from that; by default, except in sweeps and on public sets
 
 split:
   seed: null  # follows `seed`
   valid: 0.1
   test: 0.1
-  by: auto  # random or time; auto is time where links have times
+  by: auto  # time, group or random; auto is the first of these that the links allow
   valid_from: null  # dates for a split by time; by default they follow the shares
   test_from: null
   keep_anchors: 1.0  # the share of anchors that training sees
@@ -64,6 +64,7 @@ stopping:
 evaluation:
   baselines: true
   control: true  # with decoder=structural, also train without sharing, to say how much the other graphs helped
+  protocol: strict  # or paper, which lets nodes without a training link into the headline metrics
   filter: all  # which known links are no rivals in a ranking: all, train_valid or train
   scored_links: 50000  # per plain graph; more held-out links than this are sampled for AUC and AP
   ranked_links: 50000  # per graph; more test links than this are sampled for MRR and Hits@k

@@ -72,7 +72,7 @@ def fit(split, name, seed, rate, dropout):
     count, best, kept, stale = whole.links.shape[1], 0, None, 0
     for step in range(1, STEPS + 1):
         hidden = (torch.randperm(count) < min(BATCH, count // 8)).numpy()
-        model.train().encode(whole.without(hidden))
+        model.train().encode(whole.showing(whole.history[~hidden]))
         links = whole.links[:, hidden]
         high, low = model(torch.cat([links, whole.non_links.sample(links.shape[1])], 1).T.numpy()).chunk(2)
         optimizer.zero_grad()

@@ -25,6 +25,7 @@ def real_data(monkeypatch):
 
 QUICK = {"trainer.max_steps": 4, "trainer.enable_progress_bar": False, "wandb.mode": "disabled"}
 QUICK |= {"trainer.accelerator": "cpu", "trainer.check_val_every_n_epoch": 2, "evaluation.baselines": False}
+QUICK |= {"refit": False}
 
 
 @pytest.fixture

@@ -2,3 +2,4 @@
 dataset:
   _target_: crossnet.data.sets.public.acm_dblp
   features: true  # equal for aligned authors, so turn them off to study the share of anchors
+refit: false

@@ -2,3 +2,4 @@
 dataset:
   _target_: crossnet.data.sets.public.arxiv
   layers: [3, 6]  # any of 1 to 13, or all
+refit: false

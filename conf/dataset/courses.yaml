@@ -6,3 +6,4 @@ dataset:
   _target_: crossnet.data.sets.bipartite.courses
   school: mit  # cmu, princeton, cmu_split (the authors' graph, labels and split) or cmu_cells (less the split)
   neighbours: 20
+refit: false

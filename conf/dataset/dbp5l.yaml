@@ -5,3 +5,4 @@ defaults:
 dataset:
   _target_: crossnet.data.sets.multilingual.dbp5l
   languages: [el, en, es, fr, ja]  # any of these
+refit: false

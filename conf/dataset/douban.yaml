@@ -1,3 +1,4 @@
 # @package _global_
 dataset:
   _target_: crossnet.data.sets.public.douban
+refit: false

@@ -5,3 +5,4 @@ defaults:
 dataset:
   _target_: crossnet.data.sets.multilingual.epkg
   languages: [de, es, fr, it, jp, uk]  # any of these
+refit: false

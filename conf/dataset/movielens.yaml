@@ -5,3 +5,4 @@ defaults:
 dataset:
   _target_: crossnet.data.sets.bipartite.movielens
   neighbours: 20
+refit: false

@@ -4,3 +4,4 @@ defaults:
   - override /model: bridge
 dataset:
   _target_: crossnet.data.sets.knowledge.wn18rr
+refit: false

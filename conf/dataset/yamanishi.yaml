@@ -5,3 +5,4 @@ defaults:
 dataset:
   _target_: crossnet.data.sets.bipartite.yamanishi
   targets: gpcr  # or nr
+refit: false

@@ -14,6 +14,7 @@ from crossnet.data.build import clean_links
 from crossnet.data.matrices import never_suggested
 from crossnet.data.study import Links
 from crossnet.models.scorer import Scorer
+from crossnet.models.structural.reasons import reasons
 from crossnet.models.structural.scorer import StructuralScorer
 
 
@@ -63,7 +64,7 @@ class LinkAnswerer(GraphAnswerer):
         if isinstance(self.scorer, StructuralScorer):
             scores["probability"] = expit(scores["score"])
             if why:
-                scores["why"] = self.scorer.structure.why(pairs)
+                scores["why"] = reasons(self.scorer.structure, pairs)
         if self.scorer.weight_form is not None:
             scores["predicted_weight"] = self.scorer.weights(pairs)
         return scores

@@ -83,7 +83,7 @@ def _own_hydra() -> Iterator[None]:
         instances.update(callers)
 
 
-def plain(config: DictConfig, picked: Mapping[str, str]) -> dict[str, Any]:
+def plain(config: DictConfig, picked: Mapping[str, str], sweep: bool = False) -> dict[str, Any]:
     """Dictionaries and lists, with the names of what was `picked` from each group, and absolute paths."""
     with one_line_errors():
         sections = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
@@ -94,6 +94,8 @@ def plain(config: DictConfig, picked: Mapping[str, str]) -> dict[str, Any]:
         if group != "model":
             values[group] = {"name": real_choice(group, picked[group]), **values[group]}
     values["model"] = picked["model"]
+    if values.get("refit", False) is None:  # a sweep is run for its metrics, which a refit does not change
+        values["refit"] = not sweep
     for key in BY_GRAPH:
         section, name = key.split(".")
         if isinstance(values.get(section), dict) and isinstance(by_graph := values[section].get(name), dict):

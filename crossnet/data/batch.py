@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 
 from crossnet.bounds import Count
+from crossnet.data.core import Kept, training_core
 from crossnet.data.matrices import as_facts, with_inverses
 from crossnet.data.split import GraphSplit, Split
-from crossnet.data.study import Alignment
+from crossnet.data.study import Alignment, Links
 from crossnet.errors import CrossnetError
 from crossnet.ops.propagate import Adjacency
 from crossnet.ops.sampling import FreeCells
@@ -21,7 +22,7 @@ from crossnet.ops.sampling import FreeCells
 @dataclass(frozen=True, eq=False)
 class _Tensors:
     def to(self, device: torch.device) -> Self:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
         return replace(
             self, **{name: value.to(device) for name, value in values.items() if hasattr(value, "to")}
         )
@@ -29,7 +30,7 @@ class _Tensors:
 
 @dataclass(frozen=True, eq=False)
 class GraphTensors(_Tensors):
-    """Attributes: links (2, m); weight (m,) or None; features (n, f) or None."""
+    """Attributes: links (2, m); weight (m,) or None; features (n, f) or None; history, as in a GraphSplit."""
 
     kind: ClassVar = "graphs"
     relations: ClassVar = ("",)
@@ -40,6 +41,7 @@ class GraphTensors(_Tensors):
     directed: bool
     adjacency: Adjacency
     non_links: FreeCells
+    history: Links
 
     @staticmethod
     def of(split: GraphSplit) -> GraphTensors:
@@ -54,7 +56,7 @@ class GraphTensors(_Tensors):
             None if part is None else torch.tensor(part) for part in (train.weight, graph.features)
         )
         adjacency = Adjacency.normalised(train.pairs, train.weight, graph.size)
-        return GraphTensors(links, weight, features, graph.directed, adjacency, non_links)
+        return GraphTensors(links, weight, features, graph.directed, adjacency, non_links, split.history)
 
     @property
     def size(self) -> int:
@@ -72,15 +74,16 @@ class GraphTensors(_Tensors):
         """The rows of these nodes among the vectors that an encoder gives."""
         return nodes
 
-    def without(self, hidden: np.ndarray) -> GraphTensors:
-        """Less the (m,) `hidden` links, which may then be drawn as non-links, like any unknown link."""
-        kept = torch.from_numpy(~hidden).to(self.links.device)
-        links, weight = self.links[:, kept], None if self.weight is None else self.weight[kept]
-        free = FreeCells.non_links(links.cpu(), self.size, self.directed)
-        adjacency = Adjacency.normalised(
-            links.T.cpu().numpy(), None if weight is None else weight.cpu().numpy(), self.size
-        )
-        return replace(self, links=links, weight=weight, adjacency=adjacency, non_links=free).to(links.device)
+    def showing(self, shown: Links) -> GraphTensors:
+        """With only some of its links. The others may then be drawn as non-links, like any unknown link."""
+        links = _columns(shown.pairs)
+        return replace(
+            self,
+            links=links,
+            weight=None if shown.weight is None else torch.tensor(shown.weight),
+            adjacency=Adjacency.normalised(shown.pairs, shown.weight, self.size),
+            non_links=FreeCells.non_links(links, self.size, self.directed),
+        ).to(self.links.device)
 
     def at(self, step: int) -> GraphTensors:
         """Every step trains on every link."""
@@ -189,16 +192,19 @@ class Batch:
 
     Attributes:
         sampling: the links and neighbours of a mini-batch; None where steps take plain graphs whole.
+        kept: the nodes of each graph that are here, numbered from 0 again.
     """
 
     graphs: dict[str, Any]  # all GraphTensors, or all TripleTensors
     anchors: dict[str, AnchorTensors]
     steps_per_epoch: int = 1
     sampling: tuple[int, int] | None = None
+    kept: dict[str, Kept] = field(default_factory=dict)
 
     @staticmethod
     def of(split: Split, settings: BatchSettings, sampled: bool = False, processes: int = 1) -> Batch:
         """Args: processes, among which each step is divided."""
+        split, kept = training_core(split)
         triples = sum(len(each.train) for each in split.graphs.values() if each.graph.relations is not None)
         steps = max(settings.least_steps, -(-triples // settings.triples)) if triples else 1
         graphs: dict[str, Any] = {
@@ -212,21 +218,18 @@ class Batch:
             for alignment in split.alignments
         }
         if not sampled:
-            return Batch(graphs, anchors, steps)
+            return Batch(graphs, anchors, steps, kept=kept)
         steps = -(-max(len(each.train) for each in split.graphs.values()) // settings.links)
-        return Batch(graphs, anchors, steps, (-(-settings.links // processes), settings.neighbours))
+        return Batch(graphs, anchors, steps, (-(-settings.links // processes), settings.neighbours), kept)
 
-    def without(self, hidden: dict[str, np.ndarray]) -> Batch:
-        return replace(
-            self, graphs={name: graph.without(hidden[name]) for name, graph in self.graphs.items()}
-        )
+    def showing(self, shown: dict[str, Links]) -> Batch:
+        return replace(self, graphs={name: graph.showing(shown[name]) for name, graph in self.graphs.items()})
 
     def to(self, device: torch.device) -> Batch:
-        return Batch(
-            {name: graph.to(device) for name, graph in self.graphs.items()},
-            {name: anchors.to(device) for name, anchors in self.anchors.items()},
-            self.steps_per_epoch,
-            self.sampling,
+        return replace(
+            self,
+            graphs={name: graph.to(device) for name, graph in self.graphs.items()},
+            anchors={name: anchors.to(device) for name, anchors in self.anchors.items()},
         )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -11,12 +12,14 @@ import torch
 
 from crossnet.bounds import PartialShare, Seed, Share
 from crossnet.data.build import note
+from crossnet.data.hiding import new_in, units
 from crossnet.data.study import Alignment, Graph, Links, Study, pair_keys
 from crossnet.data.timeline import Dates, choose_dates, cut_by_time
 from crossnet.errors import CrossnetError
 from crossnet.ops.sampling import FreeCells
 
 PARTS = ("valid", "test")
+By = Literal["random", "group", "time", "given"]
 
 
 class _TooSmall(CrossnetError):
@@ -30,7 +33,7 @@ class SplitSettings:
     seed: Seed = 0
     valid: PartialShare = 0.1
     test: PartialShare = 0.1
-    by: Literal["auto", "random", "time"] = "auto"
+    by: Literal["auto", "random", "group", "time"] = "auto"
     valid_from: float | str | None = None
     test_from: float | str | None = None
     keep_anchors: Share = 1.0
@@ -43,26 +46,42 @@ class SplitSettings:
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """Links to be found, and (m, 2) as many non-links to tell them from; none for triples."""
+    """Links to be found.
+
+    Attributes:
+        negatives: (m, 2) as many pairs, uniform over all non-links, as in the paper; none for triples.
+        by: how the links were held out.
+        non_links: those that the user gave for this part, if any.
+    """
 
     links: Links
     negatives: np.ndarray
+    by: By = "given"
+    non_links: Links | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class GraphSplit:
-    """One graph's parts.
+    """One graph's parts. A history has a row for each time or group of a link, if the split goes by those.
 
     Attributes:
         graph: with every known link in `links`.
+        history: the training links.
         held_out: "valid" and "test", where the graph has such links.
-        whole_train: the user's training file, if the validation links were borrowed from it.
+        whole_train: the history of the user's training file, if the validation links were borrowed from it.
+        whole: the history of every known link.
     """
 
     graph: Graph
-    train: Links
+    history: Links
     held_out: dict[str, HeldOut]
     whole_train: Links | None = None
+    whole: Links | None = None
+
+    @cached_property
+    def train(self) -> Links:
+        """Each training link once."""
+        return self.history.merged()
 
     def count(self, part: str) -> int:
         return len(self.held_out[part].links) if part in self.held_out else 0
@@ -97,14 +116,17 @@ class Split:
         for name, split in self.graphs.items():
             if split.whole_train is not None:
                 rest = {part: held for part, held in split.held_out.items() if part != "valid"}
-                graphs[name] = GraphSplit(split.graph, split.whole_train, rest)
+                graphs[name] = replace(split, history=split.whole_train, held_out=rest, whole_train=None)
         return replace(self, graphs=graphs)
 
     def with_all_links(self) -> Split:
-        graphs = {name: GraphSplit(each.graph, each.graph.links, {}) for name, each in self.graphs.items()}
+        graphs = {
+            name: GraphSplit(each.graph, each.whole or each.graph.links, {})
+            for name, each in self.graphs.items()
+        }
         return replace(self, graphs=graphs)
 
-    def with_test_links(self, name: str, links: Links) -> Split:
+    def with_test_links(self, name: str, links: Links, non_links: Links | None = None) -> Split:
         """The split that tests graph `name` on those of `links` that it did not train on."""
         graph, train = self.graphs[name].graph, self.graphs[name].train
         notes: list[str] = []
@@ -113,7 +135,8 @@ class Split:
         if not (links := links[~trained_on]):
             raise CrossnetError("pairs: the run trained on all of these links, so none is left to evaluate")
         graph = replace(graph, links=Links.union([graph.links, links]))
-        test = HeldOut(links, draw_negatives(graph, graph.links.pairs, len(links), np.random.default_rng(0)))
+        negatives = draw_negatives(graph, graph.links.pairs, len(links), np.random.default_rng(0))
+        test = HeldOut(links, negatives, non_links=non_links or None)
         return Split(self.graphs | {name: GraphSplit(graph, train, {"test": test})}, self.alignments, notes)
 
 
@@ -122,6 +145,8 @@ def split_study(study: Study, settings: SplitSettings) -> Split:
         raise CrossnetError("split.valid and split.test leave no links to train on; they must sum to under 1")
     for name in settings.keep_links or {}:
         study.graph(name, "split.keep_links")
+    if settings.by == "group" and not study.has_groups:
+        raise CrossnetError("split.by=group needs a table of groups and their members, such as members.csv")
     notes: list[str] = []
     dates = choose_dates(study, settings, notes)
     graphs, problems = {}, {}
@@ -174,68 +199,112 @@ def draw_negatives(graph: Graph, taken: np.ndarray, count: int, random: np.rando
 
 def _split_graph(graph: Graph, settings: SplitSettings, dates: Dates | None, notes: list[str]) -> GraphSplit:
     known, whole_train = graph.known_links(), None
-    # Test links from the user's file or from the future must not shape the choice of a checkpoint.
-    sealed = True
     if graph.own_split:
-        train = _thinned(graph.name, graph.links, settings)
+        rows = _history(graph.links, settings, by_time=settings.by in ("auto", "time"))
+        train = _thinned(graph.name, rows, settings)
         test = Links.union([graph.test or known[:0]])
         if graph.valid is None:
-            whole_train = Links.union([train])
-            train, valid = _borrow(replace(graph, links=train), settings)
+            whole_train = train
+            by, train, valid = _borrow(replace(graph, links=train), settings)
         else:
-            train, valid = Links.union([train]), Links.union([graph.valid])
+            by, valid = "given", Links.union([graph.valid])
+        ways: tuple[By, By] = (by, "given")
+        rows = _followed_by(rows, [part for part in (graph.valid, graph.test) if part])
     else:
-        if dates is not None and graph.links.time is not None:
-            train, valid, test = cut_by_time(graph, dates)
-        else:
-            train, valid, test = _cut_at_random(graph, settings.valid, settings.test, settings)
-            sealed = False
-        train = _thinned(graph.name, train, settings)
+        rows = _history(graph.links, settings, by_time=dates is not None)
+        by, train, valid, test = _cut(replace(graph, links=rows), dates, settings)
+        train, ways = _thinned(graph.name, train, settings), (by, by)
 
-    held_out = {}
-    taken = known.pairs[~np.isin(known.keys, test.keys)] if sealed else known.pairs
-    for part, links in zip(PARTS, (valid, test), strict=True):
+    held_out, non_links = {}, _non_links(graph, settings)
+    # Test links from the user's file or from the future must not shape the choice of a checkpoint.
+    taken = known.pairs[~np.isin(known.keys, test.keys)] if ways[1] in ("given", "time") else known.pairs
+    for part, links, by in zip(PARTS, (valid, test), ways, strict=True):
         negatives = draw_negatives(graph, taken, len(links), settings.random(graph.name, part))
         taken = np.concatenate([known.pairs, negatives])
         if links:
-            held_out[part] = HeldOut(links, negatives)
+            held_out[part] = HeldOut(links, negatives, by, non_links.get(part) or None)
 
-    seen = np.bincount((whole_train or train).pairs.ravel(), minlength=graph.size) > 0
-    unseen = np.count_nonzero(~seen[test.pairs].all(axis=1))
-    note(notes, graph.name, "test links at a node with no training link, evaluated too", unseen)
-    whole = replace(graph, links=known, own_split=False, valid=None, test=None)
-    return GraphSplit(whole, train, held_out, whole_train if valid else None)
-
-
-def _thinned(name: str, links: Links, settings: SplitSettings) -> Links:
-    share = (settings.keep_links or {}).get(name)
-    if share is not None and not (links := links[_some(len(links), share, settings.random(name, "links"))]):
-        raise CrossnetError(f"split.keep_links leaves {name} no training link")
-    return links
-
-
-def _borrow(graph: Graph, settings: SplitSettings) -> tuple[Links, Links]:
-    """Validation links out of the user's training links: the latest ones, if they have enough dates."""
-    if graph.links.time is not None and settings.by != "random":
-        dates = Dates.for_shares([graph.links], settings.valid, 0)
-        if dates is not None:
-            return cut_by_time(graph, dates)[:2]
-    return _cut_at_random(graph, settings.valid, 0, settings)[:2]
-
-
-def _cut_at_random(
-    graph: Graph, valid_share: float, test_share: float, settings: SplitSettings
-) -> tuple[Links, Links, Links]:
-    links = Links.union([graph.links])
-    valid, test = (max(1, round(share * len(links))) if share else 0 for share in (valid_share, test_share))
-    if valid + test >= len(links):
-        raise _TooSmall(
-            f"{graph.name}: {len(links)} links are too few to hold any out and still train; "
-            "add links, or set split.valid=0 split.test=0"
+    tested = whole_train or train
+    unseen = np.count_nonzero(~graph.linked(tested)[test.pairs].all(axis=1))
+    note(notes, graph.name, "test links at a node with no training link", unseen)
+    if graph.directed and ways[1] != "random":
+        joined = np.isin(pair_keys(test.pairs[:, ::-1]), pair_keys(tested.pairs))
+        note(notes, graph.name, "test links whose ends training links the other way, so easy", joined.sum())
+    if test and graph.links.group is not None and ways[1] == "random":
+        notes.append(
+            f"{graph.name}: split.by=random leaves the rest of each group in training, so it is easy"
         )
-    order = settings.random(graph.name).permutation(len(links))
-    in_test, in_valid, in_train = (np.sort(rows) for rows in np.split(order, [test, test + valid]))
-    return links[in_train], links[in_valid], links[in_test]
+    whole = replace(graph, links=known, own_split=False, valid=None, test=None)
+    return GraphSplit(whole, train, held_out, whole_train if valid else None, rows)
+
+
+def _history(links: Links, settings: SplitSettings, by_time: bool) -> Links:
+    """`links` with only the times and groups that the split goes by."""
+    rows = replace(
+        links, time=links.time if by_time else None, group=None if settings.by == "random" else links.group
+    )
+    return Links.union([rows]) if rows.time is None and rows.group is None else rows
+
+
+def _followed_by(history: Links, parts: list[Links]) -> Links:
+    """The history with the user's held-out links. Those without a time come last, each in its own group."""
+    if not parts or (history.time is None and history.group is None):
+        return Links.union([history, *parts]) if parts else history
+    for part in parts:
+        time = group = None
+        if history.time is not None:
+            timed = part.time is not None and part.time.dtype == history.time.dtype
+            time = part.time if timed else np.full(len(part), history.time.max())
+        if history.group is not None:
+            group = history.group.max() + 1 + units(part)
+        history = Links.concatenate([history, replace(part, time=time, group=group)])
+    return history
+
+
+def _thinned(name: str, history: Links, settings: SplitSettings) -> Links:
+    if (share := (settings.keep_links or {}).get(name)) is None:
+        return history
+    unit = np.unique(history.keys, return_inverse=True)[1] if history.group is None else units(history)
+    if not (history := history[np.isin(unit, _some(unit.max() + 1, share, settings.random(name, "links")))]):
+        raise CrossnetError(f"split.keep_links leaves {name} no training link")
+    return history
+
+
+def _borrow(graph: Graph, settings: SplitSettings) -> tuple[By, Links, Links]:
+    """Validation links out of the user's training links: the latest ones, if they have enough dates."""
+    dates = None if graph.links.time is None else Dates.for_shares([graph.links], settings.valid, 0)
+    return _cut(graph, dates, replace(settings, test=0))[:3]
+
+
+def _cut(graph: Graph, dates: Dates | None, settings: SplitSettings) -> tuple[By, Links, Links, Links]:
+    """The training history, and the validation and test links."""
+    links = graph.links
+    if dates is not None and links.time is not None:
+        return "time", *cut_by_time(graph, dates)
+    unit, grouped = units(links), links.group is not None
+    count = int(unit.max(initial=-1)) + 1
+    valid, test = (max(1, round(share * count)) if share else 0 for share in (settings.valid, settings.test))
+    if valid + test >= count:
+        what = "groups" if grouped else "links"
+        raise _TooSmall(
+            f"{graph.name}: {count} {what} are too few to hold any out and still train; "
+            f"add {what}, or set split.valid=0 split.test=0"
+        )
+    place = np.argsort(settings.random(graph.name).permutation(count))[unit]
+    in_test, in_train = place < test, place >= test + valid
+    held = new_in(links, ~in_test & ~in_train, in_train), new_in(links, in_test, ~in_test)
+    return "group" if grouped else "random", links[in_train], *held
+
+
+def _non_links(graph: Graph, settings: SplitSettings) -> dict[str, Links]:
+    """The user's non-links for each part. Those of a table that is split are shared out like its links."""
+    parts = dict(graph.non_links)
+    if listed := parts.pop("train", None):
+        shares = np.cumsum([0 if graph.own_split else settings.test, settings.valid * (graph.valid is None)])
+        order = settings.random(graph.name, "non-links").permutation(len(listed))
+        test, valid, _ = np.split(order, np.ceil(shares * len(listed)).astype(int))
+        parts = {"valid": listed[np.sort(valid)], "test": listed[np.sort(test)]} | parts
+    return parts
 
 
 def _some(count: int, share: float, random: np.random.Generator) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -49,6 +49,20 @@ class Links:
         if self.relation is None:
             return pair_keys(self.pairs)
         return (self.pairs[:, 0] * MAX_ENTITIES + self.pairs[:, 1]) * MAX_RELATIONS + self.relation
+
+    def merged(self) -> Links:
+        """Each link once."""
+        return self if self.time is None and self.group is None else Links.union([self])
+
+    @staticmethod
+    def concatenate(parts: Sequence[Links]) -> Links:
+        """The rows of `parts`, which have the same columns but for weights, in order of key and time."""
+        if any(part.weight is not None for part in parts):
+            ones = [np.ones(len(part), np.float32) if part.weight is None else part.weight for part in parts]
+            parts = [replace(part, weight=weight) for part, weight in zip(parts, ones, strict=True)]
+        columns = zip(*([part.pairs, *part._columns()] for part in parts), strict=True)
+        links = Links(*(None if each[0] is None else np.concatenate(each) for each in columns))  # type: ignore[arg-type]
+        return links[np.lexsort([*([] if links.time is None else [links.time]), links.keys])]
 
     @staticmethod
     def union(parts: Sequence[Links]) -> Links:
@@ -102,6 +116,10 @@ class Graph:
     def size(self) -> int:
         return len(self.nodes)
 
+    def linked(self, links: Links) -> np.ndarray:
+        """(n,) whether each node stands in one of `links`."""
+        return np.bincount(links.pairs.ravel(), minlength=self.size) > 0
+
     def known_links(self) -> Links:
         """Every pair that is linked, in any part and at any time."""
         return Links.union([self.links, *(part for part in (self.valid, self.test) if part)])
@@ -141,6 +159,10 @@ class Study:
     graphs: dict[str, Graph]
     alignments: list[Alignment] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def has_groups(self) -> bool:
+        return any(graph.links.group is not None for graph in self.graphs.values())
 
     def graph(self, name: str, setting: str) -> Graph:
         """The graph that `setting` names."""

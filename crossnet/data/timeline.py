@@ -25,8 +25,8 @@ class Dates:
     @staticmethod
     def for_shares(graphs: list[Links], valid: float, test: float) -> Dates | None:
         """The dates that come nearest to holding out these shares, or None if there are too few."""
-        first_seen = np.concatenate([_first_seen(links) for links in graphs])
-        times, counts = np.unique(first_seen, return_counts=True)
+        firsts = np.concatenate([first_seen(links) for links in graphs])
+        times, counts = np.unique(firsts, return_counts=True)
         later = counts[::-1].cumsum()[::-1] / counts.sum()
         # Training keeps the first date, and validation needs one of its own before the test.
         first_test = 2 if valid else 1
@@ -43,8 +43,11 @@ def choose_dates(study: Study, settings: SplitSettings, notes: list[str]) -> Dat
     open_graphs = [graph for graph in study.graphs.values() if not graph.own_split]
     timed = [graph for graph in study.graphs.values() if graph.links.time is not None]
     given = settings.valid_from is not None or settings.test_from is not None
-    if given and settings.by == "random":
-        raise CrossnetError("split.valid_from and split.test_from need a split by time, not split.by=random")
+    timeless = settings.by in ("random", "group")
+    if given and timeless:
+        raise CrossnetError(
+            f"split.valid_from and split.test_from need a split by time, not split.by={settings.by}"
+        )
     if not timed and (given or settings.by == "time"):
         raise CrossnetError(
             "split.by=time, split.valid_from and split.test_from need links with a time column"
@@ -52,10 +55,11 @@ def choose_dates(study: Study, settings: SplitSettings, notes: list[str]) -> Dat
     to_cut = [graph for graph in timed if not graph.own_split]
     if given and not to_cut:
         raise CrossnetError("split.valid_from and test_from do not apply to graphs with their own split")
-    if settings.by == "random" or not timed:
+    if timeless or not timed:
         return None
+    ignoring = "split.by=" + ("group" if study.has_groups else "random")
     if not open_graphs:
-        _check_own_splits(timed, settings, notes)
+        _check_own_splits(timed, settings, ignoring, notes)
         return None
 
     if others := ", ".join(name for name, graph in study.graphs.items() if graph not in to_cut):
@@ -63,18 +67,18 @@ def choose_dates(study: Study, settings: SplitSettings, notes: list[str]) -> Dat
             raise CrossnetError(
                 f"some links have times, but not every graph can be cut at the same dates (no times or its "
                 f"own split: {others}), so training could see the future; set split.by=time to cut those "
-                "that can be, or split.by=random to ignore times"
+                f"that can be, or {ignoring} to ignore times"
             )
         notes.append(f"not cut by time: {others}")
     if not to_cut:
         return None
-    if len({_first_seen(graph.links[:1]).dtype.kind == "M" for graph in to_cut}) > 1:
+    if len({first_seen(graph.links[:1]).dtype.kind == "M" for graph in to_cut}) > 1:
         raise CrossnetError("some graphs have dates as times and others plain numbers; use one kind in all")
 
     links = [graph.links for graph in to_cut]
     dates = _given(links, settings) if given else Dates.for_shares(links, settings.valid, settings.test)
     if dates is None:
-        raise CrossnetError("the links have too few different times to be split by time; set split.by=random")
+        raise CrossnetError(f"the links have too few different times to be split by time; set {ignoring}")
     for part, date in (("validation", dates.valid), ("test", dates.test)):
         if date is not None:
             text = np.datetime_as_string(date, "auto") if isinstance(date, np.datetime64) else f"{date:.15g}"
@@ -82,7 +86,7 @@ def choose_dates(study: Study, settings: SplitSettings, notes: list[str]) -> Dat
     return dates
 
 
-def _check_own_splits(graphs: list[Graph], settings: SplitSettings, notes: list[str]) -> None:
+def _check_own_splits(graphs: list[Graph], settings: SplitSettings, ignoring: str, notes: list[str]) -> None:
     """One graph's training file must not reach into the period that another holds out."""
     for trained, tested in permutations(graphs, 2):
         starts = [part.time.min() for part in (tested.valid, tested.test) if part and part.time is not None]
@@ -93,13 +97,16 @@ def _check_own_splits(graphs: list[Graph], settings: SplitSettings, notes: list[
             if settings.by == "auto":
                 raise CrossnetError(
                     f"{problem}, so training would see the future; cut the files at one date, or set "
-                    "split.by=random to ignore times"
+                    f"{ignoring} to ignore times"
                 )
             notes.append(problem)
 
 
 def cut_by_time(graph: Graph, dates: Dates) -> tuple[Links, Links, Links]:
-    """A link belongs to the part in which it was first seen, and weighs what it did by that part's end."""
+    """A link belongs to the part in which it was first seen, and weighs what it did by that part's end.
+
+    The training links keep a row for each time.
+    """
     links = graph.links
     assert links.time is not None
     period = np.zeros(len(links), int)
@@ -108,20 +115,22 @@ def cut_by_time(graph: Graph, dates: Dates) -> tuple[Links, Links, Links]:
             period[links.time >= date] = number
     _, first, pair = np.unique(links.keys, return_index=True, return_inverse=True)
     on_time = period == period[first][pair]
-    train, valid, test = (Links.union([links[on_time & (period == number)]]) for number in range(3))
+    train = links[period == 0]
+    valid, test = (Links.union([links[on_time & (period == number)]]) for number in (1, 2))
     if not train:
         raise CrossnetError(f"{graph.name}: no link is old enough to train on; set a later split.valid_from")
     return train, valid, test
 
 
-def _first_seen(links: Links) -> np.ndarray:
+def first_seen(links: Links) -> np.ndarray:
+    """The earliest time of each link."""
     assert links.time is not None
     return links.time[np.unique(links.keys, return_index=True)[1]]
 
 
 def _given(graphs: list[Links], settings: SplitSettings) -> Dates:
     """The user's dates; one that is left out is chosen by its share."""
-    kind = _first_seen(graphs[0][:1]).dtype
+    kind = first_seen(graphs[0][:1]).dtype
     valid = _parse("split.valid_from", settings.valid_from, kind)
     test = _parse("split.test_from", settings.test_from, kind)
     if valid is None and settings.valid:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
 from crossnet.data.matrices import indicator
-from crossnet.evaluation.exam import Exam
-from crossnet.evaluation.metrics import auc_and_ap
+from crossnet.evaluation.exam import Exam, prefixed
+from crossnet.evaluation.metrics import auc_and_ap, rank_metrics
 
 # Each group, and the least value in it.
 DEGREES = {"0": 0, "1": 1, "2-3": 2, "4-7": 4, "8-15": 8, "16-31": 16, "32+": 32}
@@ -17,7 +17,7 @@ Groups = Iterator[tuple[str, np.ndarray]]
 
 
 def by_group(exam: Exam, ranks: np.ndarray, scores: tuple[np.ndarray, np.ndarray] | None) -> dict[str, float]:
-    """Each group's number of links, its MRR and, given scores, its AUC against all the negatives.
+    """Each group's number of links, its MRR and, given scores, its AUC against the headline's negatives.
 
     Args:
         ranks: (2, r) of the links that `exam` ranks.
@@ -26,10 +26,9 @@ def by_group(exam: Exam, ranks: np.ndarray, scores: tuple[np.ndarray, np.ndarray
     metrics = {}
     for prefix, members in _link_groups(exam):
         metrics[f"{prefix}links"] = float(members.sum())
-        if members[exam.ranked].any():
-            metrics[f"{prefix}mrr"] = float((1 / ranks[:, members[exam.ranked]]).mean())
-        if scores is not None:
-            metrics[f"{prefix}auc"] = auc_and_ap(scores[0][members], scores[1])["auc"]
+        metrics |= prefixed(prefix, rank_metrics(ranks[:, members[exam.ranked]], ()))
+        if scores is not None and (members & exam.headline).any():
+            metrics[f"{prefix}auc"] = auc_and_ap(scores[0][members & exam.headline], scores[1])["auc"]
     return metrics
 
 
@@ -39,7 +38,10 @@ def degree_groups(degrees: np.ndarray) -> Groups:
 
 
 def _link_groups(exam: Exam) -> Groups:
-    """A link counts as its worse end: the one with fewer training links, or farther from an anchor."""
+    """A link counts as its worse end: the one with fewer training links, or farther from an anchor.
+
+    Links that the headline sets apart have degree 0, and no distance.
+    """
     name, size, ends = exam.graph.name, exam.graph.size, exam.links.pairs
     train = exam.split.graphs[name].train.pairs
     yield from degree_groups(np.bincount(train.ravel(), minlength=size)[ends].min(1))
@@ -47,7 +49,9 @@ def _link_groups(exam: Exam) -> Groups:
         anchored = np.unique(np.concatenate([anchors[:, 1] for _, anchors in partners]))
         links = indicator(train.astype(np.int32), size, size)
         hops = dijkstra(links, directed=False, indices=anchored, unweighted=True, min_only=True)
-        yield from _groups("distance", hops[ends].max(1), DISTANCES)
+        for prefix, members in _groups("distance", hops[ends].max(1), DISTANCES):
+            if (members := members & exam.headline).any():
+                yield prefix, members
 
 
 def _groups(what: str, values: np.ndarray, least: dict) -> Groups:

@@ -10,7 +10,7 @@ import torch
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from crossnet.data.matrices import answers_to
+from crossnet.evaluation.exam import without
 from crossnet.evaluation.triples import TripleExam
 from crossnet.models.triples.scorer import TripleScorer
 from crossnet.ops.ranking import best_of_rows
@@ -23,21 +23,25 @@ PULL = 0.3  # towards the default weights, which a handful of triples should not
 def calibrated(scorer: TripleScorer, exam: TripleExam) -> TripleScorer:
     """The scorer with the weights under which the right answers stand out most among their best rivals."""
     assert scorer.mix is not None
-    some = np.random.default_rng(1).permutation(len(exam.links))[:QUESTIONS]
+    # Entities without a training triple take no part, or the weights would learn that they must be answers.
+    if not len(some := np.random.default_rng(1).permutation(np.flatnonzero(~exam.unseen))[:QUESTIONS]):
+        return scorer
     known, start = exam.questions(exam.known), scorer.mix.numpy()
     known = np.concatenate([known, questions := exam.questions(exam.links[some])])
     mix = [
-        _fit(*_contest(scorer, asked, known), weights)
+        _fit(*_contest(scorer, exam, asked, known), weights)
         for asked, weights in zip(np.split(questions, 2), start, strict=True)
     ]
     return replace(scorer, mix=torch.tensor(np.array(mix)))
 
 
-def _contest(scorer: TripleScorer, asked: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _contest(
+    scorer: TripleScorer, exam: TripleExam, asked: np.ndarray, known: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """(q, 1 + k, terms) for each answer and its rivals, and (q, 1 + k) which of those are real."""
     queries = asked[:, :2]
-    hidden = answers_to(queries, known, len(scorer.vectors))
-    scores, rivals = best_of_rows(lambda some: scorer.rows(queries[some]), RIVALS, hidden)
+    rows = without(lambda some: scorer.rows(queries[some]), np.flatnonzero(~exam.seen))
+    scores, rivals = best_of_rows(rows, min(RIVALS, int(exam.seen.sum())), exam.no_rivals(queries, known))
     tails = np.column_stack([asked[:, 2], rivals])
     terms = scorer.terms(np.column_stack([queries.repeat(tails.shape[1], axis=0), tails.ravel()]))
     scores = np.column_stack([scorer.answers(asked), scores])

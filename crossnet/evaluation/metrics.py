@@ -48,8 +48,17 @@ def auc_and_ap(positives: np.ndarray, negatives: np.ndarray) -> dict[str, float]
 
 
 def rank_metrics(ranks: np.ndarray, hits: Collection[int]) -> dict[str, float]:
+    """NaN marks a question that was not asked. Without any other there are no metrics."""
+    if not (ranks := ranks[~np.isnan(ranks)]).size:
+        return {}
     return {"mrr": float((1 / ranks).mean()), **{f"hits@{k}": float((ranks <= k).mean()) for k in hits}}
 
 
 def harmonic_mean(values: Collection[float]) -> float:
     return len(values) / sum(1 / value for value in values) if all(values) else 0.0
+
+
+def clearly_above(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    """Whether the mean of (m,) paired values is higher by more than two standard errors."""
+    gains = ours - theirs
+    return len(gains) > 1 and bool(gains.mean() > 2 * gains.std(ddof=1) / len(gains) ** 0.5)

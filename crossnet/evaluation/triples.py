@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -15,9 +14,9 @@ from crossnet.data.matrices import answers_to, as_facts, indicator, spans, with_
 from crossnet.data.split import Split
 from crossnet.data.study import Links, pair_keys
 from crossnet.evaluation.breakdown import by_group
-from crossnet.evaluation.exam import Exam, prefixed
+from crossnet.evaluation.exam import Exam, prefixed, without
 from crossnet.evaluation.heuristics import other_links
-from crossnet.evaluation.metrics import rank_metrics
+from crossnet.evaluation.metrics import auc_and_ap, rank_metrics
 from crossnet.models.triples.scorer import TripleScorer
 from crossnet.ops.ranking import Ranks, rank
 
@@ -31,29 +30,34 @@ class TripleScores(Protocol):
 class TripleExam(Exam):
     """`mrr` and `hits@k` are filtered, over both directions; prefixes name the other views."""
 
-    def quick(self, scorer: TripleScorer, metric: str) -> float:
-        return rank_metrics(self.entity_ranks(scorer).filtered, HITS)[metric]
+    @property
+    def sets_unseen_apart(self) -> bool:
+        """A given split is ranked whole, as the field does, so that its figures compare with published ones."""
+        return self.strict and self.held_out.by != "given"
 
     def metrics(self, scorer: TripleScores, breakdown: bool = False) -> dict[str, float]:
-        ranks = self.entity_ranks(scorer)
-        groups = {"": ranks.filtered, "raw_": ranks.raw}
-        if self.mirrored is not None:
-            mirrored = self.mirrored[self.ranked]
-            groups |= {"mirrored_": ranks.filtered[:, mirrored], "new_": ranks.filtered[:, ~mirrored]}
+        ranks, headline = self.ranks(scorer), self.headline[self.ranked]
+        groups = self.ranks_by_group(ranks)
         views = {
             f"{group}{end}": each[rows]
-            for group, each in groups.items()
+            for group, each in {"": groups.pop(""), "raw_": ranks.raw[:, headline], **groups}.items()
             for end, rows in (("", slice(None)), ("tail_", 0), ("head_", 1))
         }
-        if isinstance(scorer, TripleScorer):
-            asked, known = (as_facts(links)[:, [0, 2, 1]] for links in (self.links[self.ranked], self.known))
-            views["raw_relation_"], views["relation_"] = _ranks(
-                scorer.relation_rows, asked, known, scorer.relations
-            )
         metrics: dict[str, float] = {}
+        if isinstance(scorer, TripleScorer):
+            asked, known = (
+                as_facts(it)[:, [0, 2, 1]] for it in (self.links[self.ranked[headline]], self.known)
+            )
+            queries, query = _distinct(asked)
+            known_relations = answers_to(queries, known, scorer.relations)
+            views["raw_relation_"], views["relation_"], _ = rank(
+                lambda some: scorer.relation_rows(queries[some]), query, asked[:, 2], known_relations
+            )
+            if self.held_out.non_links is not None:
+                scores = (scorer.triples(as_facts(each)) for each in (self.links, self.held_out.non_links))
+                metrics |= prefixed("given_", auc_and_ap(*scores))
         for view, each in views.items():
-            if each.size:
-                metrics |= prefixed(view, rank_metrics(each, HITS))
+            metrics |= prefixed(view, rank_metrics(each, HITS))
         return metrics | (by_group(self, ranks.filtered, None) if breakdown else {})
 
     def baselines(self, scorer: TripleScorer) -> dict[str, dict[str, float]]:
@@ -66,20 +70,22 @@ class TripleExam(Exam):
         assert self.graph.relations is not None
         return with_inverses(as_facts(links), len(self.graph.relations))
 
-    def entity_ranks(self, scorer: TripleScores) -> Ranks:
-        """(2, m) each: tails, then heads."""
-        asked, known = self.questions(self.links[self.ranked]), self.questions(self.known)
-        ranks = _ranks(scorer.rows, asked, known, self.graph.size)
-        return Ranks(*(each.reshape(2, -1) for each in ranks))
+    def no_rivals(self, queries: np.ndarray, known: np.ndarray) -> csr_array:
+        """(q, n) for (q, 2) heads and ways: the answers among the (f, 3) `known`, and what cannot be one."""
+        return answers_to(queries, known, self.graph.size) + self.never_held_out[queries[:, 0]]
+
+    def _rank(self, scorer: TripleScores, links: Links, asked: np.ndarray, barred: np.ndarray) -> Ranks:
+        questions = self.questions(links)[asked.ravel()]
+        queries, query = _distinct(questions)
+        marked = self.elsewhere[queries[:, 0]] if self.strict and self.elsewhere is not None else None
+        rows = without(lambda some: scorer.rows(queries[some]), barred)
+        return rank(rows, query, questions[:, 2], self.no_rivals(queries, self.questions(self.known)), marked)
 
 
-def _ranks(
-    score_rows: Callable[[np.ndarray], Tensor], asked: np.ndarray, known: np.ndarray, size: int
-) -> Ranks:
-    """The rank of the last column of (m, 3) `asked`, given the first two."""
+def _distinct(asked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(q, 2) the different starts of (m, 3) questions, and (m,) which of them each has."""
     _, first, query = np.unique(pair_keys(asked), return_index=True, return_inverse=True)
-    queries = asked[first, :2]
-    return rank(lambda some: score_rows(queries[some]), query, asked[:, 2], answers_to(queries, known, size))
+    return asked[first, :2], query
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from crossnet.data.batch import AnchorTensors, Batch
-from crossnet.data.build import note
+from crossnet.data.core import Kept
 from crossnet.data.matrices import both_ways, indicator, with_inverses
 from crossnet.data.study import pair_keys
 from crossnet.product.align import transduce
@@ -21,21 +22,55 @@ RELATION_MARGIN = 3.0
 RIVALRY = 1.5
 
 
+@dataclass(frozen=True)
+class AnchorUse:
+    """By name: the alignments that are left out, and those from which further anchors are inferred."""
+
+    dropped: frozenset[str] = frozenset()
+    extended: frozenset[str] = frozenset()
+
+
+AS_GIVEN = AnchorUse()
+
+
 @dataclass(frozen=True, eq=False)
 class Ties:
-    """For each graph, (n,) ids of its nodes and (r,) of its relations. Equal ids are one thing.
+    """For each graph, (n,) ids of its nodes and (r,) of its relations. Equal ids are one entity.
 
     Attributes:
-        used: the alignments that were not left out. partners: for each graph, those that they join it to.
-        sure: (n,) for each plain graph: 1 for a node with a given anchor, its share for an inferred one.
+        given: the ids that the nodes have by the given anchors alone.
+        confidence: (n,) of the inferred anchors of each node's entity, from 0 to 1; 0 without any.
+        partners: for each graph, those that an alignment in use joins it to.
     """
 
     nodes: dict[str, np.ndarray]
     relations: dict[str, np.ndarray]
-    notes: list[str] = field(default_factory=list)
-    used: list[str] = field(default_factory=list)
-    partners: dict[str, list[str]] = field(default_factory=dict)
-    sure: dict[str, np.ndarray] = field(default_factory=dict)
+    given: dict[str, np.ndarray]
+    confidence: dict[str, np.ndarray]
+    partners: dict[str, list[str]]
+
+    def spread(self, kept: Mapping[str, Kept]) -> Ties:
+        """From the graphs' cores to all of their nodes. Those outside get the id −1."""
+
+        def whole(values: dict[str, np.ndarray], blank: int) -> dict[str, np.ndarray]:
+            return {name: np.append(each, blank)[kept[name].places] for name, each in values.items()}
+
+        return replace(
+            self,
+            nodes=whole(self.nodes, -1),
+            given=whole(self.given, -1),
+            confidence=whole(self.confidence, 0),
+        )
+
+    def inferred(self, left: str, right: str) -> np.ndarray:
+        """(k, 2) the nodes of two graphs that are one entity only by inference."""
+        _, ours, theirs = np.intersect1d(self.nodes[left], self.nodes[right], return_indices=True)
+        return np.column_stack([ours, theirs])[self.given[left][ours] != self.given[right][theirs]]
+
+    def sureness(self, name: str) -> np.ndarray:
+        """(n,) 1 for a node with a given anchor, less for one with an inferred anchor, and else 0."""
+        anchored = np.bincount(np.concatenate(list(self.given.values())))[self.given[name]] > 1
+        return np.maximum(anchored, 0.8 * self.confidence[name]).astype(np.float32)
 
 
 class Groups:
@@ -48,16 +83,19 @@ class Groups:
         self.start = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
         self.graph = np.repeat(np.arange(len(sizes)), list(sizes.values()))
         self.leader = np.arange(len(self.graph))
+        self.confidence = np.zeros(
+            len(self.graph), np.float32
+        )  # of the guesses, by the item that was guessed
         self._members: dict[int, list[int]] = {}  # of each group that has several
 
     def items(self, anchors: AnchorTensors, pairs: np.ndarray) -> np.ndarray:
         """The numbers of (k, 2) `pairs` of indices into two aligned graphs."""
         return pairs + np.array([self.start[anchors.left], self.start[anchors.right]])
 
-    def join(self, pairs: Iterable[Iterable[int]]) -> int:
-        """Join each pair's groups where that is allowed, in order; return how many joins were made."""
+    def join(self, pairs: np.ndarray, confidence: np.ndarray | None = None) -> int:
+        """Join the groups of each of (k, 2) `pairs` where that is allowed, in order; count the joins made."""
         joins = 0
-        for pair in pairs:
+        for place, pair in enumerate(pairs.tolist()):
             kept, gone = (int(self.leader[item]) for item in pair)
             stay, move = (self._members.get(leader, [leader]) for leader in (kept, gone))
             if {*self.graph[stay]}.isdisjoint(self.graph[move]):
@@ -65,6 +103,8 @@ class Groups:
                 self._members[kept] = stay + move
                 self._members.pop(gone, None)
                 joins += 1
+                if confidence is not None:
+                    self.confidence[pair] = confidence[place]
         return joins
 
     def join_alike(self, items: np.ndarray, clues: np.ndarray, margin: float) -> int:
@@ -92,76 +132,85 @@ class Groups:
         mutual = leads.minimum(leads.T).tocoo()
         sure = np.flatnonzero((mutual.data > 0) & (mutual.row < mutual.col))
         sure = sure[np.argsort(-mutual.data[sure], kind="stable")]
-        return self.join(zip(mutual.row[sure], mutual.col[sure], strict=True))
+        lead = mutual.data[sure] + margin
+        return self.join(np.column_stack(mutual.coords)[sure], lead / (1 + lead))
 
     def ids(self) -> dict[str, np.ndarray]:
-        ids = np.unique(self.leader, return_inverse=True)[1]
-        return dict(zip(self.start, np.split(ids, list(self.start.values())[1:]), strict=True))
+        return self.by_graph(np.unique(self.leader, return_inverse=True)[1])
+
+    def confidences(self) -> dict[str, np.ndarray]:
+        """For each item, that of the best guess in its group."""
+        best = np.zeros_like(self.confidence)
+        np.maximum.at(best, self.leader, self.confidence)
+        return self.by_graph(best[self.leader])
+
+    def by_graph(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        return dict(zip(self.start, np.split(values, list(self.start.values())[1:]), strict=True))
 
 
-def find_ties(batch: Batch, check: bool, rounds: int, margin: float, like: Ties | None = None) -> Ties:
+def find_ties(batch: Batch, use: AnchorUse, rounds: int, margin: float) -> Ties:
     """Tie the anchored nodes and namesake relations of aligned graphs, then what the links single out.
 
     Args:
-        check: leave out an alignment whose anchors agree with the links no better than chance.
         rounds, margin: how often, and on how clear a lead, further anchors are inferred.
-        like: ties whose choice of alignments is kept.
     """
     nodes = Groups({name: graph.size for name, graph in batch.graphs.items()})
     relations = Groups({name: len(graph.relations) for name, graph in batch.graphs.items()})
-    notes: list[str] = []
-    confirmed = not check
-    used = []
-    for name, anchors in batch.anchors.items():
-        pairs = anchors.pairs.T.cpu().numpy()
-        verdict = name in like.used if like else _agrees_with_links(batch, anchors, pairs) if check else None
-        if verdict is False:
-            note(
-                notes, name, "anchors left out (sharing.check), as they fit no better than chance", len(pairs)
-            )
-            continue
-        confirmed = confirmed or bool(verdict)
-        used.append(name)
+    partners: dict[str, list[str]] = {name: [] for name in batch.graphs}
+    for anchors in (each for name, each in batch.anchors.items() if name not in use.dropped):
+        partners[anchors.left].append(anchors.right)
+        partners[anchors.right].append(anchors.left)
         relations.join(relations.items(anchors, _namesakes(batch, anchors)))
         # The least ambiguous anchors get the first claim.
+        pairs = anchors.pairs.T.cpu().numpy()
         claims = sum(np.bincount(end)[end] for end in pairs.T)
         nodes.join(nodes.items(anchors, pairs[np.argsort(claims, kind="stable")]))
+    given = nodes.ids()
 
-    ends = [(batch.anchors[name].left, batch.anchors[name].right) for name in used]
-    partners = {
-        name: [b for pair in ends for a, b in (pair, pair[::-1]) if a == name] for name in batch.graphs
-    }
-    sure = {}
+    extended = [each for name, each in batch.anchors.items() if name in use.extended and rounds]
     if next(iter(batch.graphs.values())).kind == "graphs":
-        sure = _infer_by_transduction(
-            batch, nodes, [batch.anchors[name] for name in used], rounds, margin, notes
-        )
-    elif confirmed:
-        _infer_by_clues(batch, nodes, relations, rounds, margin, notes)
-    return Ties(nodes.ids(), relations.ids(), notes, used, partners, sure)
+        for anchors in extended:
+            _infer_by_transduction(batch, nodes, anchors, rounds, margin)
+    elif any(partners.values()):
+        _infer_by_clues(batch, nodes, relations, _components(list(batch.graphs), extended), rounds, margin)
+    return Ties(nodes.ids(), relations.ids(), given, nodes.confidences(), partners)
+
+
+def closest_alignments(batch: Batch, names: Iterable[str]) -> list[str]:
+    """Of these alignments, the largest that connect their graphs without a cycle."""
+    chosen: list[str] = []
+    for name in sorted(names, key=lambda name: -batch.anchors[name].pairs.shape[1]):
+        component = _components(list(batch.graphs), [batch.anchors[each] for each in chosen])
+        if component[batch.anchors[name].left] != component[batch.anchors[name].right]:
+            chosen.append(name)
+    return chosen
+
+
+def _components(graphs: list[str], alignments: list[AnchorTensors]) -> dict[str, int]:
+    """For each graph, a number that it shares with those that the `alignments` connect it to."""
+    component = {name: number for number, name in enumerate(graphs)}
+    for anchors in alignments:
+        kept, gone = component[anchors.left], component[anchors.right]
+        component = {name: kept if number == gone else number for name, number in component.items()}
+    return component
 
 
 def _infer_by_transduction(
-    batch: Batch, nodes: Groups, alignments: list[AnchorTensors], rounds: int, margin: float, notes: list[str]
-) -> dict[str, np.ndarray]:
-    """Tie the pairs whose share is above `margin`, between each graph and its best-anchored partner."""
-    sure = (np.bincount(nodes.leader)[nodes.leader] > 1).astype(np.float32)
-    by_size = sorted(alignments, key=lambda anchors: anchors.pairs.shape[1])
-    inferred = 0
-    closest = {name: anchors for anchors in by_size for name in (anchors.left, anchors.right)}
-    for anchors in dict.fromkeys(closest.values()) if rounds else ():
-        left, right = (_undirected(batch.graphs[name]) for name in (anchors.left, anchors.right))
-        shares = transduce(left, right, anchors.pairs.T.cpu().numpy(), rounds).tocoo()
-        likely = np.flatnonzero(shares.data > margin)
-        jitter = np.random.default_rng(0).uniform(0.999, 1, len(likely))  # so that ids break no ties
-        likely = likely[np.argsort(-shares.data[likely] * jitter)]
-        pairs = nodes.items(anchors, np.column_stack(shares.coords)[likely])
-        for pair, share in zip(pairs, shares.data[likely], strict=True):
-            if nodes.join([pair]):
-                sure[pair] = np.maximum(sure[pair], 0.8 * share)
-                inferred += 1
-    note(notes, "sharing", "further anchors inferred from the links", inferred)
-    return dict(zip(nodes.start, np.split(sure, list(nodes.start.values())[1:]), strict=True))
+    batch: Batch, nodes: Groups, anchors: AnchorTensors, rounds: int, margin: float
+) -> None:
+    """Tie the pairs whose share is above `margin`, but for the known non-anchors."""
+    left, right = (_undirected(batch.graphs[name]) for name in (anchors.left, anchors.right))
+    shares = transduce(left, right, anchors.pairs.T.cpu().numpy(), rounds).tocoo()
+    pairs = np.column_stack(shares.coords).astype(np.int64)
+    likely = np.flatnonzero((shares.data > margin) & ~_known_to_differ(anchors, pairs))
+    jitter = np.random.default_rng(0).uniform(0.999, 1, len(likely))  # so that ids break no ties
+    likely = likely[np.argsort(-shares.data[likely] * jitter)]
+    nodes.join(nodes.items(anchors, pairs[likely]), shares.data[likely])
+
+
+def _known_to_differ(anchors: AnchorTensors, pairs: np.ndarray) -> np.ndarray:
+    known = pairs[:0] if anchors.known_non_anchors is None else anchors.known_non_anchors.T.cpu().numpy()
+    return np.isin(pair_keys(pairs), pair_keys(known))
 
 
 def _undirected(graph: Any) -> csr_array:
@@ -169,27 +218,27 @@ def _undirected(graph: Any) -> csr_array:
 
 
 def _infer_by_clues(
-    batch: Batch, nodes: Groups, relations: Groups, rounds: int, margin: float, notes: list[str]
+    batch: Batch, nodes: Groups, relations: Groups, component: dict[str, int], rounds: int, margin: float
 ) -> None:
-    """Tie the entities and relations of knowledge graphs that share rare neighbours."""
+    """Tie the relations of knowledge graphs that join the same pairs; and, within each `component` of
+    graphs, the entities that share rare neighbours."""
     facts = [
         graph.facts() + np.array([nodes.start[name], relations.start[name], nodes.start[name]])
         for name, graph in batch.graphs.items()
     ]
     head, relation, tail = np.concatenate(facts).T
-    matched = inferred = 0
+    components = np.array(list(component.values()))[nodes.graph[head]]
+    several = [number for number, count in Counter(component.values()).items() if count > 1]
     for _ in range(rounds):
         ends = nodes.leader[np.column_stack([head, tail])]
-        matched += relations.join_alike(relation, pair_keys(ends), RELATION_MARGIN)
+        relations.join_alike(relation, pair_keys(ends), RELATION_MARGIN)
         # A node is known by its neighbours: once with the relation that leads to them, and once without.
         way = 2 * relations.leader[relation] + 1
         clues = [(ends[:, 1], way), (ends[:, 0], way + 1), (ends[:, 1], 0), (ends[:, 0], 0)]
         numbers = np.concatenate([neighbour << 32 | kind for neighbour, kind in clues])
-        inferred += (new := nodes.join_alike(np.concatenate([head, tail, head, tail]), numbers, margin))
-        if not new:
+        holders, inside = np.concatenate([head, tail, head, tail]), np.tile(components, 4)
+        if not sum(nodes.join_alike(holders[inside == it], numbers[inside == it], margin) for it in several):
             break
-    note(notes, "sharing", "further anchors inferred from the links", inferred)
-    note(notes, "sharing", "relations matched by their links", matched)
 
 
 def facts_seen_from(name: str, batch: Batch, ties: Ties | None) -> np.ndarray:
@@ -216,13 +265,13 @@ def _namesakes(batch: Batch, anchors: AnchorTensors) -> np.ndarray:
     return np.array(pairs, int).reshape(-1, 2)
 
 
-def _agrees_with_links(batch: Batch, anchors: AnchorTensors, pairs: np.ndarray) -> bool | None:
+def agrees_with_links(batch: Batch, anchors: AnchorTensors) -> bool | None:
     """Do clearly more links recur across these anchors than across shuffled ones? None: too few to tell."""
 
     def among(name: str, ends: np.ndarray) -> csr_array:
         return _undirected(batch.graphs[name])[ends][:, ends].tocsr()
 
-    random = np.random.default_rng(0)
+    random, pairs = np.random.default_rng(0), anchors.pairs.T.cpu().numpy()
     for side in range(2):  # one anchor for each node, so that many-to-many ones are not counted many times
         pairs = random.permutation(pairs)
         pairs = pairs[np.unique(pairs[:, side], return_index=True)[1]]

@@ -9,6 +9,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
+from crossnet.data.core import Kept, spread
 from crossnet.ops.ranking import top_k
 
 PAIRS_PER_CHUNK = 2**13
@@ -55,6 +56,12 @@ class Scorer:
         scores, found = top_k(self.queries(nodes), self.vectors[allowed], top, known)
         row, column = np.nonzero(np.isfinite(scores))
         return row, found[row, column]
+
+    def spread(self, kept: Kept) -> Scorer:
+        """From a graph's core to all of its nodes."""
+        return replace(
+            self, vectors=spread(self.vectors, kept.nodes), evidence=spread(self.evidence, kept.nodes)
+        )
 
     def reversed(self) -> Scorer:
         """The scorer that ranks sources for a target."""

@@ -11,13 +11,13 @@ from crossnet.errors import CrossnetError, unknown
 from crossnet.models.encoders import Encoder
 from crossnet.models.gates import Gates
 from crossnet.models.inputs import Inputs
-from crossnet.models.matching import Ties, find_ties
+from crossnet.models.matching import AS_GIVEN, AnchorUse, Ties, find_ties
 
 
 class Sharing:
     """Shares nothing. A subclass gives inputs a projection Q and ties layers, or ties nodes."""
 
-    def ties(self, batch: Batch, like: Ties | None = None) -> Ties | None:
+    def ties(self, batch: Batch, use: AnchorUse = AS_GIVEN) -> Ties | None:
         """Which nodes and relations of different graphs have one vector."""
         return None
 
@@ -47,19 +47,19 @@ class Anchors(Sharing):
         check: bool = True,
         rounds: Annotated[int, Ge(0)] | None = None,
         margin: Positive = 0.2,
-        gates: bool = True,
+        gates: bool = False,
     ) -> None:
         self.check, self.rounds, self.margin, self.gated = check, rounds, margin, gates
 
-    def ties(self, batch: Batch, like: Ties | None = None) -> Ties:
+    def ties(self, batch: Batch, use: AnchorUse = AS_GIVEN) -> Ties:
         plain = next(iter(batch.graphs.values())).kind == "graphs"
         large = sum(graph.size for graph in batch.graphs.values()) > 400_000
         rounds = self.rounds if self.rounds is not None else 5 if not plain else 3 if large else 15
-        return find_ties(batch, self.check, rounds, self.margin, like)
+        return find_ties(batch, use, rounds, self.margin)
 
     def gates(self, batch: Batch, ties: Ties, width: int) -> Gates | None:
         plain = next(iter(batch.graphs.values())).kind == "graphs"
-        return Gates(batch, ties, width) if self.gated and plain and ties.used else None
+        return Gates(batch, ties, width) if self.gated and plain and any(ties.partners.values()) else None
 
 
 class LaterLayers(Sharing):

@@ -13,7 +13,7 @@ from crossnet.data.sampling import mini_batch
 from crossnet.errors import CrossnetError, unknown
 from crossnet.models.encoders import Encoder, Encoding
 from crossnet.models.inputs import Inputs, InputSettings
-from crossnet.models.matching import Ties, facts_seen_from
+from crossnet.models.matching import AS_GIVEN, AnchorUse, Ties, facts_seen_from
 from crossnet.models.regularizers import Regularizer
 from crossnet.models.sharing import Sharing
 from crossnet.models.table import Table, whole
@@ -65,8 +65,7 @@ class LinkTask(nn.Module):
     α and γ are scaled to sum to 1 over the terms in use, and β is 0 where there is no alignment term.
     """
 
-    def __init__(self, batch: Batch, recipe: Recipe, ties: Ties | None = None) -> None:
-        """`ties` repeats those of an earlier fit, in place of finding them afresh."""
+    def __init__(self, batch: Batch, recipe: Recipe, use: AnchorUse = AS_GIVEN) -> None:
         super().__init__()
         _check_kinds(batch, recipe)
         self.names, self.beta = list(batch.graphs), recipe.loss.beta
@@ -94,7 +93,7 @@ class LinkTask(nn.Module):
         self.decoders: dict[str, Any] = {
             name: recipe.decoder(graph, widths[name]) for name, graph in batch.graphs.items()
         }
-        self.ties = ties or recipe.sharing.ties(batch)
+        self.ties = recipe.sharing.ties(batch, use)
         self.gates = None
         if self.ties is not None:
             if len(set(widths.values())) > 1:
@@ -107,7 +106,6 @@ class LinkTask(nn.Module):
                 decoder.relations for decoder in self.decoders.values() if hasattr(decoder, "relations")
             ]:
                 Table.tie(tables, list(self.ties.relations.values()))
-        _blank_unused_relations(self.decoders, batch)
         self.regularizers = {}
         if recipe.regularizer is not None:
             if not batch.anchors:
@@ -123,6 +121,11 @@ class LinkTask(nn.Module):
         # Registered by position, since users' graph names need not be valid module names.
         kinds = (self.inputs, self.encoders, self.decoders, self.regularizers)
         self.parts = nn.ModuleList(nn.ModuleList(parts.values()) for parts in kinds)
+
+    @property
+    def answering_ties(self) -> Ties | None:
+        """Those behind the exported scorers."""
+        return self.ties
 
     def check(self, device: torch.device, trained: Collection[str]) -> None:
         """Refuse to train these graphs on this device, if that cannot work."""
@@ -209,17 +212,17 @@ class LinkTask(nn.Module):
 
     @torch.no_grad()
     def export(self, batch: Batch, names: Collection[str]) -> dict[str, Any]:
-        """A scorer for each graph named."""
+        """A scorer for each graph named, for all of its nodes."""
         evidence = self._evidence(batch)
         return {
-            name: self.decoders[name].export(each, evidence[name])
+            name: self.decoders[name].export(each, evidence[name]).spread(batch.kept[name])
             for name, each in self.embed(batch, names).items()
         }
 
     def with_rules(self, batch: Batch, scorers: dict[str, Any]) -> dict[str, Any]:
         """Those of the scorers whose decoder asks for rules, with them. Early stopping goes without."""
         return {
-            name: scorer.with_rules(facts_seen_from(name, batch, self.ties))
+            name: scorer.with_rules(batch.kept[name].facts(facts_seen_from(name, batch, self.ties)))
             for name, scorer in scorers.items()
             if getattr(self.decoders[name], "rules", False)
         }
@@ -251,20 +254,6 @@ def _check_kinds(batch: Batch, recipe: Recipe) -> None:
         if kind not in getattr(maker, "kinds", [kind]):
             why = "is for knowledge graphs only" if kind == "graphs" else "does not work on triples"
             raise CrossnetError(f"{group}={maker.__name__.lower()} {why}; choose another {group} or model")
-
-
-@torch.no_grad()
-def _blank_unused_relations(decoders: dict[str, Any], batch: Batch) -> None:
-    """A relation that nothing trains on keeps a vector of zeros, and so gives no noise for answers."""
-    tables = {name: decoder.relations for name, decoder in decoders.items() if hasattr(decoder, "relations")}
-    used = {
-        name: table.places(batch.graphs[name].triples[1].unique().cpu()) for name, table in tables.items()
-    }
-    values = {name: table.weight[used[name]] for name, table in tables.items()}
-    for table in tables.values():
-        table.weight.zero_()
-    for name, table in tables.items():
-        table.weight[used[name]] = values[name]
 
 
 def _weighted_mean(terms: dict[str, Tensor], weights: dict[str, float]) -> Tensor:

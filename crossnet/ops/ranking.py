@@ -15,28 +15,37 @@ from crossnet.ops.memory import CPU, chunk_cells
 CPU_CELLS, CPU_TOP_CELLS = 2**22, 2**25  # the chunks that run fastest
 BLOCK = 64
 LEAST_ROWS = 32
+TIE = 2e-6  # of a score. A matrix product rounds equal candidates differently, by their place in its blocks
 ScoreRows = Callable[[np.ndarray], Tensor]
 
 
 class Ranks(NamedTuple):
     raw: np.ndarray
     filtered: np.ndarray
+    alike: np.ndarray
 
 
-def rank(score_rows: ScoreRows, queries: np.ndarray, answers: np.ndarray, known: csr_array) -> Ranks:
-    """(m,) each answer's rank, from 1, among all of its query's candidates and among those not known.
+def rank(
+    score_rows: ScoreRows,
+    queries: np.ndarray,
+    answers: np.ndarray,
+    known: csr_array,
+    marked: csr_array | None = None,
+) -> Ranks:
+    """(m,) each answer's rank, from 1: among all of its query's candidates; among those not known; and
+    among those of them that are `marked` if the answer is, and unmarked if it is not.
 
     Ties take the middle rank.
 
     Args:
         score_rows: (q,) queries → (q, n) fresh scores of all candidates.
         queries, answers: (m,) each.
-        known: (queries, n).
+        known, marked: (queries, n).
     """
     order = np.argsort(queries, kind="stable")
     distinct, starts, row = np.unique(queries[order], return_index=True, return_inverse=True)
     starts = np.append(starts, len(queries))
-    raw, filtered = np.empty((2, len(queries)))
+    ranks = np.empty((3, len(queries)))
     for chunk, scores in _scored(score_rows, distinct, known.shape[1]):
         span = slice(starts[chunk.start], starts[chunk.stop])
         if scores.sum().isnan():
@@ -45,11 +54,15 @@ def rank(score_rows: ScoreRows, queries: np.ndarray, answers: np.ndarray, known:
         cells = rows, torch.as_tensor(answers[order[span]], device=scores.device)
         thresholds = scores[cells]
         # An answer that is still among the scores ties with itself.
-        raw[order[span]] = 0.5 + _count_ahead(scores, rows, thresholds)
-        _hide(scores, known[distinct[chunk]])
-        itself = (scores[cells] == thresholds).cpu().numpy()
-        filtered[order[span]] = 1 - itself / 2 + _count_ahead(scores, rows, thresholds)
-    return Ranks(raw, filtered)
+        ranks[0, order[span]] = 0.5 + _count_ahead(scores, rows, thresholds)
+        for view, left_out in enumerate([known] if marked is None else [known, marked], 1):
+            _hide(scores, left_out[distinct[chunk]])
+            itself = (scores[cells] == thresholds).cpu().numpy()
+            ranks[view:, order[span]] = 1 - itself / 2 + _count_ahead(scores, rows, thresholds)
+    raw, filtered, unmarked = ranks
+    if marked is None or not len(queries):
+        return Ranks(raw, filtered, filtered)
+    return Ranks(raw, filtered, np.where(marked[queries, answers] > 0, 1 + filtered - unmarked, unmarked))
 
 
 def best_of_rows(
@@ -120,15 +133,16 @@ def _hide(scores: Tensor, cells: csr_array) -> None:
 
 
 def _count_ahead(scores: Tensor, rows: Tensor, thresholds: Tensor) -> np.ndarray:
+    ties = torch.stack([thresholds * (1 - TIE), thresholds * (1 + TIE)], dim=1).sort().values
     if scores.device.type == "cpu":
-        return cpu_kernels().count_ahead(scores.numpy(), rows.numpy(), thresholds.numpy())
-    return count_ahead_gathered(scores, rows, thresholds).cpu().numpy()
+        return cpu_kernels().count_ahead(scores.numpy(), rows.numpy(), ties.numpy())
+    return count_ahead_gathered(scores, rows, ties).cpu().numpy()
 
 
-def count_ahead_gathered(scores: Tensor, rows: Tensor, thresholds: Tensor) -> Tensor:
-    """How many of scores[rows[i]] exceed thresholds[i], each tie counting a half, on any device."""
+def count_ahead_gathered(scores: Tensor, rows: Tensor, ties: Tensor) -> Tensor:
+    """How many of scores[rows[i]] exceed the range ties[i], each within it counting a half, on any device."""
     halves = [
-        (scores[some] > limits[:, None]).sum(1) + (scores[some] >= limits[:, None]).sum(1)
-        for some, limits in zip(rows.split(len(scores)), thresholds.split(len(scores)), strict=True)
+        (scores[some] > limits[:, 1:]).sum(1) + (scores[some] >= limits[:, :1]).sum(1)
+        for some, limits in zip(rows.split(len(scores)), ties.split(len(scores)), strict=True)
     ]
     return torch.cat(halves).double() / 2

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 
 from crossnet.data.split import PARTS, GraphSplit, HeldOut, Split
 from crossnet.data.study import Alignment, Graph, Links
+from crossnet.models.matching import Ties
 from crossnet.models.scorer import Scorer
 from crossnet.models.structural.scorer import StructuralScorer
 from crossnet.models.structural.structure import Structure
@@ -20,10 +22,11 @@ from crossnet.models.triples.scorer import TripleScorer
 from crossnet.runs.npz import Arrays, decode, encode, open_arrays, save_arrays
 
 TEXTS = ("nodes", "names", "relations")
+TIES = ("nodes", "relations", "given", "confidence")
 COLUMNS = {"pairs": "", "weight": "_weight", "relation": "_relation"}
 
 
-def save_scorers(path: Path, scorers: Mapping[str, Scorer]) -> None:
+def save_scorers(path: Path, scorers: Mapping[str, Scorer], ties: Ties | None = None) -> None:
     """A view that several graphs' structures share is stored once."""
     arrays, views = {"graphs": encode(list(scorers))}, list[View]()
     for index, scorer in enumerate(scorers.values()):
@@ -38,9 +41,14 @@ def save_scorers(path: Path, scorers: Mapping[str, Scorer]) -> None:
                 f"{index}/ids": structure.ids,
                 f"{index}/sure": structure.sure,
                 f"{index}/views": encode(about),
+                f"{index}/guessed": structure.guessed,
             }
     for index, view in enumerate(views):
         arrays |= {f"views/{index}/{name}": getattr(view, name) for name in _names(view)}
+    if ties is not None:
+        arrays["ties"] = encode(ties.partners)
+        for index, graph in enumerate(ties.partners):
+            arrays |= {f"ties/{index}/{name}": getattr(ties, name)[graph] for name in TIES}
     save_arrays(path, arrays)
 
 
@@ -62,10 +70,37 @@ def load_scorer(path: Path, graph: str) -> Any:
                 name: View(*(arrays[f"views/{place}/{part}"] for part in _names(View)))
                 for name, place in decode(arrays[f"{index}/views"]).items()
             }
-            parts["structure"] = Structure(
-                arrays[f"{index}/ids"], arrays[f"{index}/sure"], "direction" in parts, views
-            )
+            ids, sure = arrays[f"{index}/ids"], arrays[f"{index}/sure"]
+            if (guessed := arrays.get(f"{index}/guessed")) is None:
+                views, guessed = _from_format_1(views, ids, sure)
+            parts["structure"] = Structure(ids, sure, "direction" in parts, views, guessed)
         return kind(**parts)
+
+
+def _from_format_1(
+    views: dict[str, View], ids: np.ndarray, sure: np.ndarray
+) -> tuple[dict[str, View], np.ndarray]:
+    """Its views lack the last thing, which has no links; and only `sure` tells of its guesses."""
+    blank = View.of(csr_array((1, 1), dtype=np.float32)).traits
+    views = {
+        name: replace(
+            view, starts=np.append(view.starts, view.starts[-1]), traits=np.vstack([view.traits, blank])
+        )
+        for name, view in views.items()
+    }
+    guessed = np.zeros((len(views), len(next(iter(views.values())).degrees)), bool)
+    guessed[1:, ids[(sure > 0) & (sure < 1)]] = True
+    return views, guessed
+
+
+def load_ties(path: Path) -> Ties | None:
+    """None where the model ties no nodes, and in format 1, which did not record them."""
+    with open_arrays(path) as arrays:
+        if "ties" not in arrays:
+            return None
+        partners = decode(arrays["ties"])
+        parts = ({graph: arrays[f"ties/{i}/{name}"] for i, graph in enumerate(partners)} for name in TIES)
+        return Ties(**dict(zip(TIES, parts, strict=True)), partners=partners)
 
 
 def _names(kind: Any) -> list[str]:
@@ -81,15 +116,24 @@ def save_split(path: Path, split: Split) -> None:
         arrays |= {
             f"{index}/{name}": encode(text.tolist()) for name, text in texts.items() if text is not None
         }
-        parts = {"known": graph.links, "train": each.train, "whole_train": each.whole_train}
-        parts |= {part: held.links for part, held in each.held_out.items()}
+        parts = {
+            "known": graph.links,
+            "train": each.train,
+            "whole_train": each.whole_train and each.whole_train.merged(),
+        }
+        parts["non_links"] = Links.union(list(graph.non_links.values())) if graph.non_links else None
+        for part, held in each.held_out.items():
+            parts |= {part: held.links, f"{part}_non_links": held.non_links}
         for part, links in parts.items():
             for name, suffix in COLUMNS.items():
                 arrays[f"{index}/{part}{suffix}"] = None if links is None else getattr(links, name)
         arrays |= {f"{index}/{part}_negatives": held.negatives for part, held in each.held_out.items()}
     for index, alignment in enumerate(split.alignments):
         arrays |= {f"anchors/{index}": alignment.pairs, f"withheld/{index}": alignment.withheld}
-    graphs = {name: {"directed": each.graph.directed} for name, each in split.graphs.items()}
+    graphs = {
+        name: {"directed": each.graph.directed, "by": {part: held.by for part, held in each.held_out.items()}}
+        for name, each in split.graphs.items()
+    }
     arrays["graphs"] = encode(graphs)
     arrays["alignments"] = encode([[alignment.left, alignment.right] for alignment in split.alignments])
     save_arrays(path, {name: array for name, array in arrays.items() if array is not None})
@@ -104,14 +148,21 @@ def load_graph(path: Path, name: str) -> Graph:
 def load_split(path: Path) -> Split:
     with open_arrays(path) as arrays:
         graphs = {}
-        for index, name in enumerate(decode(arrays["graphs"])):
+        for index, (name, about) in enumerate(decode(arrays["graphs"]).items()):
             held_out = {
-                part: HeldOut(_links(arrays, f"{index}/{part}"), arrays[f"{index}/{part}_negatives"])
+                part: HeldOut(
+                    _links(arrays, f"{index}/{part}"),
+                    arrays[f"{index}/{part}_negatives"],
+                    about.get("by", {}).get(part, "given"),
+                    _links_if_any(arrays, f"{index}/{part}_non_links"),
+                )
                 for part in PARTS
                 if f"{index}/{part}" in arrays
             }
-            train = _links(arrays, f"{index}/train")
-            whole_train = _links(arrays, key) if (key := f"{index}/whole_train") in arrays else None
+            train, whole_train = (
+                _links(arrays, f"{index}/train"),
+                _links_if_any(arrays, f"{index}/whole_train"),
+            )
             graphs[name] = GraphSplit(_graph(arrays, name), train, held_out, whole_train)
         alignments = [
             Alignment(left, right, arrays[f"anchors/{index}"], withheld=arrays.get(f"withheld/{index}"))
@@ -129,7 +180,14 @@ def _graph(arrays: Arrays, name: str) -> Graph:
     )
     assert nodes is not None
     links = _links(arrays, f"{index}/known")
-    return Graph(name, nodes, links, graphs[name]["directed"], names=names, relations=relations)
+    non_links = {"train": given} if (given := _links_if_any(arrays, f"{index}/non_links")) else {}
+    return Graph(
+        name, nodes, links, graphs[name]["directed"], names=names, relations=relations, non_links=non_links
+    )
+
+
+def _links_if_any(arrays: Arrays, key: str) -> Links | None:
+    return _links(arrays, key) if key in arrays else None
 
 
 def _links(arrays: Arrays, key: str) -> Links:

@@ -48,7 +48,7 @@ class SweepJob:
         say(f"Starting {title}")
         try:
             with chdir(self.hydra.runtime.cwd):  # a cluster's worker starts elsewhere
-                config = entry.config = plain(composed, self.hydra.runtime.choices)
+                config = entry.config = plain(composed, self.hydra.runtime.choices, sweep=True)
             path = self._path(folder_name(config))
             entry.path = str(path)
             self.ledger.write(number, entry)

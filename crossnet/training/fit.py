@@ -17,10 +17,12 @@ from crossnet.evaluation.calibration import calibrated
 from crossnet.evaluation.metrics import harmonic_mean
 from crossnet.evaluation.results import exams
 from crossnet.evaluation.triples import TripleExam
-from crossnet.models.matching import Ties
+from crossnet.models.matching import AS_GIVEN, AnchorUse, Ties
+from crossnet.models.sharing import Anchors
 from crossnet.ops.dgl import load_dgl
 from crossnet.ops.neighbours import NEEDED_BY
 from crossnet.runs.folder import RunFolder
+from crossnet.training.anchors import doubtful_alignments, earned_inference, guess_notes
 from crossnet.training.checkpoints import Checkpoints
 from crossnet.training.module import CrossnetModule
 from crossnet.training.plan import Plan
@@ -28,6 +30,7 @@ from crossnet.training.tracking import Tracker
 from crossnet.training.trainer import Driver
 
 STEADY_LINKS = 20
+RESCORED_LINKS = 500  # of each graph, in a validation by a scorer that takes one pair at a time
 SAMPLED_EPOCH = 5  # between validations, an epoch of mini-batches counts as at most this many steps
 
 
@@ -39,6 +42,7 @@ class Outcome:
     lengths: list[int]
     steps: int
     step_seconds: list[float]
+    use: AnchorUse
     ties: Ties | None
 
 
@@ -47,23 +51,28 @@ class Fit:
 
     Args:
         earlier: a fit whose choices are repeated on these links, without validation.
+        use: of the anchors; by default, that of `earlier`, or else what validation supports.
     """
 
-    def __init__(self, plan: Plan, split: Split, earlier: Outcome | None = None) -> None:
+    def __init__(
+        self, plan: Plan, split: Split, earlier: Outcome | None = None, use: AnchorUse | None = None
+    ) -> None:
         self.plan, self.phases, self.earlier = plan, plan.phases(split), earlier
         if sampled := plan.sampled(split):
             load_dgl(NEEDED_BY, "set batch.sample=false")
         self.data = MultiGraphData(Batch.of(split, plan.batch, sampled, plan.ranks.count).to(plan.device))
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(plan.seed)
-            task = plan.recipe.task(self.data.batch, plan.recipe, earlier.ties if earlier else None)
-        for phase in self.phases:
-            task.check(plan.device, phase.trained)
-        self.notes = [] if task.ties is None else list(task.ties.notes)
-        if sampled:
-            self.notes.append(f"training in mini-batches of {plan.batch.links:,} links for each graph")
         self.exams = exams(split, "valid", plan.evaluation) if earlier is None and plan.validates else {}
         self._check_exams()
+        self.doubtful: frozenset[str] = frozenset()
+        self.use = use or (earlier.use if earlier else self._vet_anchors())
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(plan.seed)
+            task = plan.recipe.task(self.data.batch, plan.recipe, self.use)
+        for phase in self.phases:
+            task.check(plan.device, phase.trained)
+        self.notes = guess_notes(task.answering_ties)
+        if sampled:
+            self.notes.append(f"training in mini-batches of {plan.batch.links:,} links for each graph")
         epoch = self.data.batch.steps_per_epoch
         steps = plan.steps(epoch, sampled)
         ends = list(
@@ -100,7 +109,17 @@ class Fit:
             elif isinstance(exam := self.exams.get(name), TripleExam):
                 scorer = calibrated(scorer, exam)
             scorers[name] = scorer
-        return Outcome(scorers, lengths, module.progress.step, module.progress.step_seconds, module.task.ties)
+        if ties := module.task.answering_ties:
+            ties = ties.spread(self.data.batch.kept)
+        return Outcome(scorers, lengths, module.progress.step, module.progress.step_seconds, self.use, ties)
+
+    def _vet_anchors(self) -> AnchorUse:
+        sharing, batch = self.plan.recipe.sharing, self.data.batch
+        if not (isinstance(sharing, Anchors) and self.exams):
+            return AS_GIVEN
+        if sharing.check:
+            self.doubtful = doubtful_alignments(batch)
+        return earned_inference(sharing, batch, self.exams, self.doubtful)
 
     def _check_exams(self) -> None:
         metric, watched = self.plan.stopping.metric, self.phases[-1].watched
@@ -115,9 +134,9 @@ class Fit:
             )
 
     def _validate(self, scorers: dict[str, Any]) -> dict[str, float]:
-        metric = self.plan.stopping.metric
+        metric, most = self.plan.stopping.metric, RESCORED_LINKS if self.plan.recipe.structural else None
         values = {
-            name: self.exams[name].quick(scorer, metric)
+            name: self.exams[name].quick(scorer, metric, most)
             for name, scorer in scorers.items()
             if name in self.exams
         }

@@ -4,11 +4,14 @@ import gc
 from collections.abc import Collection
 from dataclasses import replace
 from statistics import median
-from typing import Any
+
+import numpy as np
 
 from crossnet.data.split import Split
 from crossnet.errors import CrossnetError
+from crossnet.evaluation.metrics import clearly_above
 from crossnet.evaluation.results import evaluate, last_part
+from crossnet.models.matching import Ties
 from crossnet.models.sharing import Sharing
 from crossnet.models.task import LossSettings, Widths
 from crossnet.runs.arrays import save_scorers, save_split
@@ -34,31 +37,52 @@ class LinkWork:
     def restore(self, folder: RunFolder) -> None:
         self.fit.restore("train", folder.checkpoints)
 
-    def fit_all(self, folder: RunFolder, tracker: Tracker) -> tuple[Outcome, dict[str, Any], dict[str, str]]:
+    def fit_all(self, folder: RunFolder, tracker: Tracker) -> tuple[dict[str, Outcome], dict[str, str]]:
         """Choose the steps on validation links; then fit again with any links that this held back."""
         plan, split = self.plan, self.split
-        outcome = self.fit.run("train", folder.checkpoints, tracker)
-        scorers = {"train": outcome.scorers}
+        fits = {"train": self._validated(folder, tracker)}
         stages = {"valid": "train", "test": "train", "predict": "train"}
 
         def refit(stage: str, links: Split) -> None:
-            scorers[stage] = Fit(plan, links, outcome).run(stage, folder.checkpoints, tracker).scorers
+            fits[stage] = Fit(plan, links, fits["train"]).run(stage, folder.checkpoints, tracker)
             stages["predict"] = stage
 
         tested = split.with_borrowed_links()
         if any(graph.whole_train for graph in split.graphs.values()):
             refit("whole_train", tested)
             stages["test"] = "whole_train"
-        if plan.refit and any(len(each.train) < len(each.graph.links) for each in tested.graphs.values()):
+        if plan.refit and any(
+            each.held_out or len(each.train) < len(each.graph.links) for each in tested.graphs.values()
+        ):
             refit("refit", split.with_all_links())
+        if control := self._control(folder, tracker, fits["train"].ties):
+            fits["single"], stages["single"] = control, "single"
+        return fits, stages
 
-        if control := self._control(folder, tracker, self.fit.phases[-1].watched):
-            scorers["single"], stages["single"] = control, "single"
-        return outcome, scorers, stages
+    def _validated(self, folder: RunFolder, tracker: Tracker) -> Outcome:
+        """Where alignments are in doubt, a fit without them takes over if validation clearly prefers it."""
+        first = self.fit
+        outcome = first.run("train", folder.checkpoints, tracker)
+        if not first.doubtful:
+            return outcome
+        trial = Fit(self.plan, self.split, use=replace(first.use, dropped=first.doubtful))
+        without = trial.run("without_anchors", folder.checkpoints, tracker)
+        judges = {name: first.exams[name] for name in first.phases[-1].watched if name in first.exams}
+        ours, theirs = (
+            np.concatenate(
+                [np.nanmean(1 / exam.headline_ranks(each.scorers[name]), 0) for name, exam in judges.items()]
+            )
+            for each in (outcome, without)
+        )
+        if not self.plan.ranks.agreed(clearly_above(theirs, ours)):
+            return outcome
+        self.fit = trial
+        return without
 
     def run(self, folder: RunFolder, tracker: Tracker) -> dict[str, float]:
         plan, split = self.plan, self.split
-        outcome, scorers, stages = self.fit_all(folder, tracker)
+        fits, stages = self.fit_all(folder, tracker)
+        outcome, scorers = fits["train"], {stage: each.scorers for stage, each in fits.items()}
         for each in scorers[stages["predict"]].values():
             if not each.vectors.isfinite().all():
                 raise CrossnetError("training diverged; lower optimizer.lr and optimizer.table_lr")
@@ -76,26 +100,26 @@ class LinkWork:
             "time/step_ms": 1000 * median(outcome.step_seconds),
         }
         save_split(folder.split_file, split)
-        for stage, each in scorers.items():
-            save_scorers(folder.scorer_file(stage), each)
-        folder.finish(list(scorers["train"]), stages, headline, metrics)
+        for stage, fit in fits.items():
+            save_scorers(folder.scorer_file(stage), fit.scorers, fit.ties)
+        folder.finish(list(scorers["train"]), stages, headline, metrics, dropped=sorted(outcome.use.dropped))
         return metrics
 
-    def _control(self, folder: RunFolder, tracker: Tracker, headline: Collection[str]) -> dict[str, Any]:
-        """The scorers of the same model without transfer, where they are wanted as a baseline."""
-        plan, ties = self.plan, self.fit.module.task.ties
+    def _control(self, folder: RunFolder, tracker: Tracker, ties: Ties | None) -> Outcome | None:
+        """The same model without transfer, where it is wanted as a baseline."""
+        plan, headline = self.plan, self.fit.phases[-1].watched
         wanted = plan.evaluation.baselines and plan.evaluation.control and plan.recipe.structural
         wanted = wanted and self.fit.data.batch.sampling is None  # it would double a long job
         part = last_part(self.split, self.split.graphs)
         if not (wanted and part and ties and any(ties.partners[name] for name in headline)):
-            return {}
+            return None
         plan = _without_transfer(plan, headline)
         split = _alone(self.split, headline)
         outcome = Fit(plan, split).run("single", folder.checkpoints, tracker)
         if part == "test" and any(graph.whole_train for graph in split.graphs.values()):
             tested = _alone(self.split.with_borrowed_links(), headline)
             outcome = Fit(plan, tested, outcome).run("single_whole", folder.checkpoints, tracker)
-        return outcome.scorers
+        return outcome
 
 
 def _without_transfer(plan: Plan, graphs: Collection[str]) -> Plan:

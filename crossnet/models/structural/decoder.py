@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from torch import Tensor, nn
 
 from crossnet.bounds import Count, NonNegative
 from crossnet.data.batch import Batch, GraphTensors
+from crossnet.data.core import Kept, spread
+from crossnet.data.hiding import FOLDS, training_folds
 from crossnet.models.decoders import Dot
-from crossnet.models.matching import Ties
+from crossnet.models.matching import AS_GIVEN, AnchorUse, Ties
 from crossnet.models.scorer import Scorer
 from crossnet.models.structural.lessons import Lesson, lesson
 from crossnet.models.structural.scorer import StructuralScorer, compare, judge
@@ -22,7 +25,6 @@ from crossnet.models.table import Table, whole
 from crossnet.models.task import LinkTask, Recipe
 from crossnet.ops.pairs import pair_dot
 
-FOLDS = 10
 LESSON_LINKS = 15_000  # folds are added until each graph has hidden this many
 FOLD_LINKS = 2_000_000  # or until the folds' graphs hold this many links in all
 FEATURE_WIDTH = 32
@@ -36,34 +38,33 @@ class StructuralTask(LinkTask):
     Each fold's structure, and the anchors inferred for it, come from the other folds alone.
     """
 
-    def __init__(self, batch: Batch, recipe: Recipe, ties: Ties | None = None) -> None:
-        """Earlier `ties` saw links that are hidden here, so only their choice of alignments is kept."""
+    def __init__(self, batch: Batch, recipe: Recipe, use: AnchorUse = AS_GIVEN) -> None:
         random = np.random.default_rng(int(torch.randint(2**31, ())))
-        sizes = {name: graph.links.shape[1] for name, graph in batch.graphs.items()}
-        # A graph's only link is never hidden.
-        folds = {
-            name: random.permutation(size) % FOLDS if size > 1 else np.array([-1])
-            for name, size in sizes.items()
-        }
-        count = min(
-            FOLDS,
-            math.ceil(FOLDS * LESSON_LINKS / min(sizes.values())),
-            1 + FOLD_LINKS // sum(sizes.values()),
-        )
-        self.seen = batch.without({name: each == 0 for name, each in folds.items()})
-        super().__init__(self.seen, recipe, ties and recipe.sharing.ties(self.seen, ties))
-        lessons: dict[str, list[Lesson]] = {name: [] for name in sizes}
-        most_links = 3 * LESSON_LINKS // count
-        for fold in range(count):
-            hidden = {name: each == fold for name, each in folds.items()}
-            seen = batch.without(hidden) if fold else self.seen
-            found = structures(seen.graphs, recipe.sharing.ties(seen, self.ties) if fold else self.ties)
+        sizes = [graph.links.shape[1] for graph in batch.graphs.values()]
+        count = min(FOLDS, math.ceil(FOLDS * LESSON_LINKS / min(sizes)), 1 + FOLD_LINKS // sum(sizes))
+        histories = {name: graph.history for name, graph in batch.graphs.items()}
+        directed = {name: graph.directed for name, graph in batch.graphs.items()}
+        lessons: dict[str, list[Lesson]] = {name: [] for name in batch.graphs}
+        for number, folds in enumerate(islice(training_folds(histories, directed, random), count)):
+            seen = batch.showing({name: fold.shown for name, fold in folds.items()})
+            if not number:
+                super().__init__(seen, recipe, use)
+                self.seen = seen
+            found = structures(seen.graphs, recipe.sharing.ties(seen, use) if number else self.ties)
             for name, graph in batch.graphs.items():
-                lessons[name].append(lesson(found[name], graph, hidden[name], most_links, random))
-        self.structures = structures(batch.graphs, recipe.sharing.ties(batch, self.ties))
+                lessons[name].append(
+                    lesson(found[name], graph, folds[name], 3 * LESSON_LINKS // count, random)
+                )
+        self.whole_ties = recipe.sharing.ties(batch, use)
+        found = structures(batch.graphs, self.whole_ties)
+        self.structures = {name: each.spread(batch.kept[name]) for name, each in found.items()}
         for name, decoder in self.decoders.items():
             features = batch.graphs[name].features if self.inputs[name].feature_count else None
-            decoder.prepare(self.structures[name], lessons[name], features)
+            decoder.prepare(found[name], lessons[name], features)
+
+    @property
+    def answering_ties(self) -> Ties | None:
+        return self.whole_ties
 
     def losses(
         self, batch: Batch, trained: Collection[str], frozen: Mapping[str, Tensor], step: int = 0
@@ -81,7 +82,8 @@ class StructuralTask(LinkTask):
     def export(self, batch: Batch, names: Collection[str]) -> dict[str, Any]:
         embeddings = super().export(batch, names)
         return {
-            name: self.decoders[name].scorer(each, self.structures[name]) for name, each in embeddings.items()
+            name: self.decoders[name].scorer(each, self.structures[name], batch.kept[name])
+            for name, each in embeddings.items()
         }
 
 
@@ -98,7 +100,7 @@ class Structural(Dot):
     targets: Tensor
     shifts: Tensor
     mean: Tensor
-    spread: Tensor
+    scale: Tensor
     average: Tensor
     centre: Tensor
     features: Tensor | None
@@ -126,16 +128,16 @@ class Structural(Dot):
         )
         features = None if features is None else _principal(features.cpu())
         inputs = torch.cat([structure, compare(features, pairs)], dim=1)
-        mean, spread = inputs.mean(0), inputs.std(0, correction=0).clamp(min=0.1)
+        mean, scale = inputs.mean(0), inputs.std(0, correction=0).clamp(min=0.1)
         # Many partners together get no more say than one, or a small graph would learn their noise.
-        spread[: structure.shape[1]][layout.of_partners()] *= max(1, len(layout.views) - 2)
+        scale[: structure.shape[1]][layout.of_partners()] *= max(1, len(layout.views) - 2)
         data = {
             "pairs": pairs.T,
-            "inputs": (inputs - mean) / spread,
+            "inputs": (inputs - mean) / scale,
             "targets": is_link.float(),
             "shifts": shifts.float(),
         }
-        for name, each in (data | {"mean": mean, "spread": spread, "features": features}).items():
+        for name, each in (data | {"mean": mean, "scale": scale, "features": features}).items():
             self.register_buffer(name, each, persistent=False)
         self.register_buffer("rows", torch.zeros(0, dtype=torch.int64), persistent=False)
         self.unseen = len(lessons[0].pairs) * self.embedding
@@ -174,9 +176,9 @@ class Structural(Dot):
         loss = loss + self.prior / 2 / len(self.inputs) * (PACE * self.network - self.centre).square().sum()
         return loss + super().forward(vectors, graph) if self.embedding or self.weights else loss
 
-    def scorer(self, embedding: Scorer, structure: Structure) -> StructuralScorer:
+    def scorer(self, embedding: Scorer, structure: Structure, kept: Kept) -> StructuralScorer:
         first, second, last = self._layers(self.average)
-        first[: len(self.mean)] /= self.spread[:, None]
+        first[: len(self.mean)] /= self.scale[:, None]
         first[-1] -= self.mean @ first[: len(self.mean)]
         first[-3:-1] *= self.embedding
         has_link = torch.from_numpy(structure.widest.degrees[structure.ids] > 0)
@@ -186,7 +188,7 @@ class Structural(Dot):
             first=first,
             second=second,
             last=last,
-            features=self.features,
+            features=None if self.features is None else spread(self.features, kept.nodes),
             candidates=torch.tensor(self.candidates),
             structure=structure,
         )

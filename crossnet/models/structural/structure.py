@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from crossnet.data.batch import GraphTensors
+from crossnet.data.core import Kept
 from crossnet.models.matching import Ties
 from crossnet.models.structural.view import (
     ALLOCATION,
@@ -30,15 +31,27 @@ class Structure:
     """One graph's side of it. The views are shared with the other graphs' structures.
 
     Attributes:
-        ids: (n,) the thing that each node is, in the views.
+        ids: (n,) the thing that each node is, in the views. Their last, −1, has no links.
         sure: (n,) 1 for a node with a given anchor, its share for one with an inferred anchor, else 0.
         views: the graph's own first; then, if it is tied to others, theirs and MERGED.
+        guessed: (views, N) for each view, the things that it has in common with this graph only by inference.
+        own_ids: (n,) the things in the graph's own view, if they differ from `ids`.
     """
 
     ids: np.ndarray
     sure: np.ndarray
     directed: bool
     views: dict[str, View]
+    guessed: np.ndarray
+    own_ids: np.ndarray | None = None
+
+    def spread(self, kept: Kept) -> Structure:
+        """From a graph's core to all of its nodes."""
+        places = kept.places
+        return replace(self, ids=np.append(self.ids, -1)[places], sure=np.append(self.sure, 0)[places])
+
+    def ids_in(self, view: View) -> np.ndarray:
+        return self.own_ids if view is self.own and self.own_ids is not None else self.ids
 
     @property
     def own(self) -> View:
@@ -50,10 +63,9 @@ class Structure:
 
     def describe(self, pairs: np.ndarray) -> np.ndarray:
         """(m, 2) → (m, f). In an undirected graph, a pair and its reverse get the same numbers."""
-        ends = self.ids[pairs]
         columns = []
         for view in self.views.values():
-            counts = view.paths(ends)
+            counts = view.paths(self.ids_in(view)[pairs])
             columns += (
                 [counts[:, LINK] > 0, counts[:, BACK] > 0] if self.directed else [counts[:, :2].max(1) > 0]
             )
@@ -79,7 +91,8 @@ class Structure:
             for view in self.views.values()
         ]
         parts = [
-            view.traits[self.ids, :width] for view, width in zip(self.views.values(), widths, strict=True)
+            view.traits[self.ids_in(view), :width]
+            for view, width in zip(self.views.values(), widths, strict=True)
         ]
         return np.column_stack([*parts, self.sure] if len(parts) > 1 else parts).astype(np.float32)
 
@@ -91,29 +104,6 @@ class Structure:
             [*partner, False], [*(2 if other else 6 + self.directed for other in partner), len(partner) > 1]
         )
         return np.concatenate([np.repeat(partner, paths), traits, traits])
-
-    def why(self, pairs: np.ndarray) -> np.ndarray:
-        """(m,) the plainest facts that speak for each pair."""
-        reasons: list[list[str]] = [[] for _ in pairs]
-        later = {}
-        told = np.zeros(len(pairs), bool)
-        for name, view in self.views.items():
-            counts = view.paths(self.ids[pairs])
-            place = "across the graphs" if name == MERGED else f"in {name}"
-            links = counts[:, [LINK, BACK]].any(axis=1)
-            # A graph that is tied only through a third one has no view here but the merged one.
-            for row in np.flatnonzero(links & ~told if name == MERGED else links):
-                way = " the other way" * bool(self.directed and not counts[row, LINK])
-                reasons[row].insert(0, f"linked{way} {place}")
-            told |= links
-            for row in np.flatnonzero(shared := counts[:, SHARED].astype(int)):
-                if name != MERGED or not reasons[row]:
-                    reasons[row].append(f"{shared[row]} shared neighbour{'s' * int(shared[row] > 1)} {place}")
-            later[f"three steps apart {place}"] = counts[:, THREE_STEPS] > 1e-9
-        distant = np.select(list(later.values()), list(later), "no short path")
-        return np.array(
-            ["; ".join(each) or other for each, other in zip(reasons, distant, strict=True)], object
-        )
 
     def _in_order(self, pairs: np.ndarray) -> np.ndarray:
         """The end with the lesser traits first, so that ids decide nothing."""
@@ -128,20 +118,27 @@ class Structure:
 def structures(graphs: Mapping[str, GraphTensors], ties: Ties | None) -> dict[str, Structure]:
     """Each graph's structure. One that is tied to no other sees only itself."""
     found, links = {}, {}
-    partners = {} if ties is None else ties.partners
     for name, graph in graphs.items():
-        if ties is not None and partners[name]:
-            links[name] = _links(graph, ties.nodes[name], max(ids.max() for ids in ties.nodes.values()) + 1)
+        if ties is not None and ties.partners[name]:
+            links[name] = _links(graph, ties.nodes[name], max(ids.max() for ids in ties.nodes.values()) + 2)
         else:
             ids = np.arange(graph.size)
-            view = View.of(_links(graph, ids, graph.size))
-            found[name] = Structure(ids, np.zeros_like(ids), graph.directed, {name: view})
+            view = View.of(_links(graph, ids, graph.size + 1))
+            guessed = np.zeros((1, graph.size + 1), bool)
+            found[name] = Structure(ids, np.zeros_like(ids), graph.directed, {name: view}, guessed)
     if ties is not None and links:
         views = {name: View.of(each) for name, each in links.items()}
         views[MERGED] = View.of(sum(each.sign() for each in links.values()))
         for name in links:
-            seen = {each: views[each] for each in (name, *partners[name], MERGED)}
-            found[name] = Structure(ties.nodes[name], ties.sure[name], graphs[name].directed, seen)
+            seen = {each: views[each] for each in (name, *ties.partners[name], MERGED)}
+            guessed = np.zeros((len(seen), len(views[MERGED].degrees)), bool)
+            for row, partner in enumerate(ties.partners[name], 1):
+                guessed[row, ties.nodes[name][ties.inferred(name, partner)[:, 0]]] = True
+            for each, ids in ties.nodes.items():
+                guessed[-1, ids[ties.confidence[each] > 0]] = True
+            found[name] = Structure(
+                ties.nodes[name], ties.sureness(name), graphs[name].directed, seen, guessed
+            )
     return found
 
 

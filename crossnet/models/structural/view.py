@@ -73,9 +73,15 @@ class View:
         counts[swap] = counts[swap][:, SWAPPED]
         return counts
 
+    def without(self, nodes: np.ndarray) -> View:
+        """Less the links of the (N,) marked `nodes`, for counting paths."""
+        kept = ~nodes[self.columns] & ~nodes.repeat(self.degrees)
+        starts = np.append(0, kept.cumsum())[self.starts]
+        return View(starts, self.columns[kept], self.weights[kept], self.ways[kept], self.traits)
+
     def outgoing(self, nodes: np.ndarray, backwards: bool) -> csr_array:
         """(q, N) the links out of `nodes`, or into them."""
-        row, entries = spans(self.starts, nodes)
+        row, entries = spans(self.starts, nodes % len(self.degrees))
         kept = self.ways[entries] & (1 + backwards) > 0
         return indicator(np.column_stack([row, self.columns[entries]])[kept], len(nodes), len(self.degrees))
 

@@ -10,6 +10,7 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
+from crossnet.data.core import Kept, spread
 from crossnet.models.triples.rules import ANSWER_TERMS, ITSELF, LINK_TERMS, SHARED, TERMS, Rules
 
 FACTS_PER_CHUNK = 2**12
@@ -45,6 +46,11 @@ class TripleScorer:
     @property
     def relations(self) -> int:
         return len(self.ways) // 2
+
+    def spread(self, kept: Kept) -> TripleScorer:
+        """From a graph's core to all of its entities and relations. The others get zeros, and so no noise."""
+        vectors, evidence = (spread(each, kept.nodes) for each in (self.vectors, self.evidence))
+        return replace(self, vectors=vectors, evidence=evidence, ways=spread(self.ways, kept.ways))
 
     def with_rules(self, facts: np.ndarray) -> TripleScorer:
         return replace(

@@ -7,14 +7,14 @@ from crossnet.ops.cpu.compiler import kernel
 
 
 @kernel
-def count_ahead(scores: np.ndarray, rows: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-    """out[i] = how many of scores[rows[i]] exceed thresholds[i], each tie counting a half."""
+def count_ahead(scores: np.ndarray, rows: np.ndarray, ties: np.ndarray) -> np.ndarray:
+    """out[i] = how many of scores[rows[i]] exceed the range ties[i], each within it counting a half."""
     out = np.empty(len(rows))
     for query in numba.prange(len(rows)):
-        row, threshold = scores[rows[query]], thresholds[query]
+        row, low, high = scores[rows[query]], ties[query, 0], ties[query, 1]
         halves = 0
         for k in range(len(row)):
-            halves += (row[k] > threshold) + (row[k] >= threshold)
+            halves += (row[k] > high) + (row[k] >= low)
         out[query] = halves / 2
     return out
 

@@ -1,0 +1,30 @@
+"""Non-links that resemble the links which they are set against."""
+
+import numpy as np
+
+from crossnet.data.study import Graph, Links, pair_keys
+
+TRIES = 50
+BINS_PER_DOUBLING = 4  # so that degrees up to 7 are matched exactly, and others to within a fifth
+
+
+def degree_classes(graph: Graph, train: Links) -> np.ndarray:
+    """(n,) equal for nodes with about as many training links; in a directed graph, out and in."""
+    ends = train.pairs.T if graph.directed else [train.pairs.ravel()] * 2
+    degrees = np.column_stack([np.bincount(each, minlength=graph.size) for each in ends])
+    return pair_keys((BINS_PER_DOUBLING * np.log2(degrees + 0.5) + BINS_PER_DOUBLING).astype(np.int64))
+
+
+def lookalikes(graph: Graph, pairs: np.ndarray, classes: np.ndarray, known: Links) -> np.ndarray:
+    """(m, 2) for each of `pairs`, a random non-link whose ends have the same (n,) `classes`; −1 if none."""
+    random, keys = np.random.default_rng(0), np.append(known.keys, -1)
+    order = np.argsort(classes, kind="stable")
+    first, last = (np.searchsorted(classes[order], classes[pairs], side) for side in ("left", "right"))
+    found, left = np.full(pairs.shape, -1), np.arange(len(pairs))
+    for _ in range(TRIES):
+        drawn = order[random.integers(first[left], last[left])]
+        drawn = drawn if graph.directed else np.sort(drawn)
+        is_known = keys[np.searchsorted(keys[:-1], pair_keys(drawn))] == pair_keys(drawn)
+        free = ~is_known & (drawn[:, 0] != drawn[:, 1])
+        found[left[free]], left = drawn[free], left[~free]
+    return found
