@@ -48,8 +48,8 @@ class LinkExam(Exam):
             if groups[prefix].any() and len(against):
                 metrics |= prefixed(prefix, auc_and_ap(positives[groups[prefix]], against))
             metrics |= prefixed(prefix, rank_metrics(some, HITS))
-        if len(matched := negatives.get("matched_", ())):
-            metrics["matched_auc"] = auc_and_ap(positives[self._has_match], matched)["auc"]
+        if self.strict and self._has_match.any():
+            metrics["matched_auc"] = auc_and_ap(positives[self._has_match], negatives["matched_"])["auc"]
         if self.held_out.non_links is not None:
             metrics |= prefixed("given_", auc_and_ap(positives, scorer.pairs(self.held_out.non_links.pairs)))
         if isinstance(scorer, Scorer) and scorer.weight_form is not None:

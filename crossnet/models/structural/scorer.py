@@ -4,23 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.functional import cosine_similarity, silu
 
 from crossnet.data.matrices import indicator
 from crossnet.models.scorer import Scorer
+from crossnet.models.structural.retriever import PROBES, Retriever
 from crossnet.models.structural.structure import Structure
 from crossnet.ops.pairs import pair_dot
-from crossnet.ops.ranking import top_k
-from crossnet.ops.sparse import top_of_rows
+from crossnet.ops.ranking import TIE, best_of_rows
 
 PAIRS_PER_CHUNK, PAIRS_PER_PRODUCT = 2**17, 2**12
-QUERIES_PER_CHUNK = 2**10
-BEHIND = 1000.0  # how far below their logits the pairs that were not rescored are put
+EXACT_PAIRS = 2**22  # up to here, a question is answered by scoring every candidate
+BEHIND = 1000.0  # how far back the pairs that were not rescored are put
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,7 +30,7 @@ class StructuralScorer(Scorer):
 
     Attributes:
         features: (n, f) or None.
-        candidates: how many of a node's nearest by paths are rescored; a quarter as many come by embedding.
+        candidates: how many of a node's best by the retriever are rescored in a ranking; in an answer, twice that.
         backwards: rows rank the sources of a target.
     """
 
@@ -46,47 +47,94 @@ class StructuralScorer(Scorer):
         return self._judged(pairs, torch.float64).astype(np.float32).astype(np.float64)
 
     def rows(self, nodes: np.ndarray) -> Tensor:
-        """The ranking that `predict` gives: the candidates by their scores, then the rest by embedding."""
-        ids, size = self.structure.ids, len(self.vectors)
-        known = self.structure.own.outgoing(ids[nodes], self.backwards is not None)[:, ids]
-        known = known + eye_array(size, format="csr")[nodes]
-        row, column = self._shortlist(nodes, np.arange(size), known, 0).nonzero()
-        pairs = np.column_stack([nodes[row], column][:: 1 if self.backwards is None else -1])
-        rows = super().rows(nodes).sub_(BEHIND).float()
-        rows[row, column] = torch.from_numpy(self._judged(pairs, torch.float32)).to(rows.device)
+        """The shortlisted candidates by their scores, then the rest as the retriever orders them."""
+        count, size, device = int(self.candidates), len(self.vectors), self.vectors.device
+        if size <= 2 * count:
+            scores = self.asked(nodes.repeat(size), np.tile(np.arange(size), len(nodes)))
+            return torch.from_numpy(scores).view(-1, size).to(device)
+        rows = self._retriever.rows(nodes)
+        scores, best = best_of_rows(lambda _: rows.clone(), count + 1, self.linked(nodes), len(nodes))
+        # Candidates that tie at the cut stay behind together, or their ids would order them.
+        cut = np.nan_to_num(scores[:, -1:], neginf=-BEHIND)
+        row, place = np.nonzero(scores > cut + TIE * np.abs(cut))
+        column = best[row, place]
+        rows.sub_(BEHIND)[row, column] = torch.from_numpy(self.asked(nodes[row], column)).to(device)
         return rows
 
     def best(
         self, nodes: np.ndarray, allowed: np.ndarray, known: csr_array, top: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        found = []
-        for some in np.array_split(np.arange(len(nodes)), 1 + len(nodes) // QUERIES_PER_CHUNK):
-            row, column = self._shortlist(nodes[some], allowed, known[some], top).nonzero()
-            scores = self._judged(np.column_stack([nodes[some[row]], allowed[column]]), torch.float32)
-            order = np.lexsort([-scores, row])
-            order = order[np.arange(len(row)) - np.searchsorted(row, row) < top]
-            found.append(np.stack([some[row[order]], column[order]]))
+        count = max(2 * int(self.candidates), 4 * top)
+        # The retriever's fit costs as much as that many nodes' exact answers.
+        if len(nodes) <= PROBES or len(nodes) * len(allowed) <= EXACT_PAIRS or len(allowed) <= 2 * count:
+            count = len(allowed)
+        found, step = [], max(1, 8 * PAIRS_PER_CHUNK // count)
+        for some in np.split(np.arange(len(nodes)), range(step, len(nodes), step)):
+            usable, columns = self._shortlist(nodes[some], allowed, known[some], count)
+            scores = torch.full(usable.shape, -torch.inf)
+            row, place = usable.nonzero()
+            scores[row, place] = torch.from_numpy(self.asked(nodes[some[row]], allowed[columns[row, place]]))
+            scores, places = (each.numpy() for each in scores.topk(min(top, count)))
+            row, place = np.isfinite(scores).nonzero()
+            found.append(np.stack([some[row], columns[row, places[row, place]]]))
         return tuple(np.concatenate(found, axis=1))
 
+    def asked(self, nodes: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        """(m,) the scores that `rows` has for (m,) `nodes` and as many `candidates`."""
+        return self._judged(self._oriented(nodes, candidates), torch.float32)
+
+    def appeal(self, node: int) -> Tensor:
+        """(n,) its scores if no path joined it to any candidate, and all were equally like it."""
+        size, device = len(self.vectors), self.vectors.device
+        alike = compare(self.features, torch.tensor([[node, node]], device=device))
+        scores = []
+        for pairs in np.array_split(
+            self._oriented(np.full(size, node), np.arange(size)), 1 + size // PAIRS_PER_PRODUCT
+        ):
+            inputs = torch.from_numpy(self.structure.describe(pairs, apart=True)).to(device)
+            inputs, logits = (
+                torch.cat([inputs, alike.expand(len(pairs), -1)], 1),
+                (self.offset + 2).expand(len(pairs)),
+            )
+            scores.append(
+                judge([self.first, self.second, self.last], inputs, logits, torch.ones_like(logits))
+            )
+        return torch.cat(scores)
+
+    def linked(self, nodes: np.ndarray) -> csr_array:
+        """(q, n) each node itself and its training links, which would waste places on a shortlist."""
+        ids = self.structure.ids_in(self.structure.own)
+        links = self.structure.own.outgoing(ids[nodes], self.backwards is not None)[:, ids]
+        return links + indicator(np.column_stack([np.arange(len(nodes)), nodes]), *links.shape)
+
     def reversed(self) -> StructuralScorer:
-        return self if self.direction is None else replace(self, backwards=torch.tensor(True))
+        return self if self.direction is None else self._reversed
 
     def queries(self, nodes: np.ndarray) -> Tensor:
         if self.backwards is None or self.direction is None:
             return super().queries(nodes)
         return self.vectors[torch.as_tensor(nodes, device=self.vectors.device)] @ self.direction.T
 
-    def _shortlist(self, nodes: np.ndarray, allowed: np.ndarray, known: csr_array, top: int) -> csr_array:
-        """(q, c) the pairs of `nodes` and `allowed` that are worth rescoring, less the (q, c) `known`."""
-        count, ids = max(int(self.candidates), 3 * top), self.structure.ids
-        if len(allowed) <= 2 * count:
-            return csr_array(known.toarray() == 0)
-        near = self.structure.widest.near(ids[nodes])[:, ids[allowed]]
-        near = top_of_rows(near - near * known.sign(), count)
-        vectors = self.vectors if len(allowed) == len(self.vectors) else self.vectors[allowed]
-        scores, columns = top_k(self.queries(nodes), vectors, max(count // 4, top), known)
-        row, place = np.nonzero(np.isfinite(scores))
-        return (near + indicator(np.column_stack([row, columns[row, place]]), *known.shape)).sorted_indices()
+    @cached_property
+    def _reversed(self) -> StructuralScorer:
+        return replace(self, backwards=torch.tensor(True))
+
+    @cached_property
+    def _retriever(self) -> Retriever:
+        return Retriever.of(self)
+
+    def _oriented(self, nodes: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        return np.column_stack([nodes, candidates][:: 1 if self.backwards is None else -1])
+
+    def _shortlist(
+        self, nodes: np.ndarray, allowed: np.ndarray, known: csr_array, count: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(q, count) which places hold a candidate that is not (q, c) `known`, and its place in `allowed`."""
+        if count == len(allowed):
+            return known.toarray() == 0, np.broadcast_to(np.arange(count), known.shape)
+        columns = slice(None) if len(allowed) == len(self.vectors) else allowed
+        scores, best = best_of_rows(lambda some: self._retriever.rows(nodes[some])[:, columns], count, known)
+        return np.isfinite(scores), best
 
     def _judged(self, pairs: np.ndarray, precision: torch.dtype) -> np.ndarray:
         device = self.vectors.device

@@ -61,11 +61,15 @@ class Structure:
     def widest(self) -> View:
         return self.views.get(MERGED, self.own)
 
-    def describe(self, pairs: np.ndarray) -> np.ndarray:
-        """(m, 2) → (m, f). In an undirected graph, a pair and its reverse get the same numbers."""
+    def describe(self, pairs: np.ndarray, apart: bool = False) -> np.ndarray:
+        """(m, 2) → (m, f). In an undirected graph, a pair and its reverse get the same numbers.
+
+        Args:
+            apart: describe the pairs as if no path joined them.
+        """
         columns = []
         for view in self.views.values():
-            counts = view.paths(self.ids_in(view)[pairs])
+            counts = view.paths(np.full((1, 2), -1) if apart else self.ids_in(view)[pairs])
             columns += (
                 [counts[:, LINK] > 0, counts[:, BACK] > 0] if self.directed else [counts[:, :2].max(1) > 0]
             )
@@ -79,9 +83,8 @@ class Structure:
                 ]
                 columns += list(np.log1p(100 * counts[:, BY_WAYS].T)) if self.directed else []
         traits = self.traits[pairs if self.directed else self._in_order(pairs)]
-        return np.concatenate(
-            [np.array(columns, np.float32).T, traits.reshape(len(pairs), 2 * traits.shape[2])], axis=1
-        )
+        paths = np.broadcast_to(np.array(columns, np.float32).T, (len(pairs), len(columns)))
+        return np.concatenate([paths, traits.reshape(len(pairs), 2 * traits.shape[2])], axis=1)
 
     @cached_property
     def traits(self) -> np.ndarray:
@@ -95,6 +98,10 @@ class Structure:
             for view, width in zip(self.views.values(), widths, strict=True)
         ]
         return np.column_stack([*parts, self.sure] if len(parts) > 1 else parts).astype(np.float32)
+
+    @cached_property
+    def standard_traits(self) -> np.ndarray:
+        return self.traits / self.traits.std(axis=0).clip(min=0.1)
 
     def of_partners(self) -> np.ndarray:
         """(f,) which of the numbers in `describe` come from another graph's own view."""
