@@ -182,6 +182,7 @@ def test_junk_is_skipped_and_other_tables_are_reported(read):
             {"g/edges.csv": "source,target\në,b\n", "g/nodes.csv": "node\nb\ne\u0308\n"},
             "row 3: .* Unicode form",
         ),
+        ({"g/nodes.csv": "node,name\na,Ada\nb,#N/A\n"}, "row 3: '#N/A' under 'name' .* error value"),
         ({"h/features.csv": "node,x\n7,1\n"}, "only as a number"),
         ({"g/features.csv": "node,x\nq,1\n"}, "none of its nodes has a link"),
         ({"g/features.csv": "node,x\na,1\na,2\n"}, "row 3: .* listed above"),

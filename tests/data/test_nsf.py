@@ -79,6 +79,18 @@ def test_what_is_left_out_is_counted(tmp_path):
     assert ["1", 2010, "Bob Test"] in read(tmp_path, records)[0]
 
 
+def test_placeholders_are_nobody(tmp_path):
+    nobodies = [("None", "None"), ("", "NONE"), ("Unknown", "N/A"), ("-", "-"), ("To Be", "Named")]
+    people = [("Lin", "Null"), ("Na", "Na"), ("Nonna", "Noner")]
+    listed = [
+        {"pi_first_name": first, "pi_mid_init": "None", "pi_last_name": last, "nsf_id": str(number)}
+        for number, (first, last) in enumerate(nobodies + people)
+    ]
+    rows, notes = read(tmp_path, {"1.json": as_json("1", *listed)})
+    assert [member for *_, member in rows] == ["Lin Null", "Na Na", "Nonna Noner"]
+    assert "nsf: investigators without a name left out: 5" in notes
+
+
 def test_a_broken_archive_is_an_error(tmp_path):
     (tmp_path / "2011.zip").write_text("<html>")
     with pytest.raises(CrossnetError, match=r"2011\.zip: cannot read"):

@@ -4,6 +4,7 @@ import sys
 
 import pandas as pd
 import pytest
+from openpyxl.cell.cell import ERROR_CODES
 
 from crossnet.answers.reading import read_names, read_pairs
 from crossnet.errors import CrossnetError
@@ -126,6 +127,15 @@ def test_ids_that_a_workbook_has_damaged_are_refused(tmp_path, value):
     pd.DataFrame({"source": ["a", value], "target": "b"}).to_excel(tmp_path / "a.xlsx", index=False)
     with pytest.raises(CrossnetError, match=r"row 3: .* damaged"):
         read_pairs(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "csv"])
+@pytest.mark.parametrize("value", [*ERROR_CODES, "#SPILL!", "Err:502"])
+def test_error_cells_are_no_ids(tmp_path, value, suffix):
+    frame, path = pd.DataFrame({"source": ["a", value], "target": "b"}), tmp_path / f"a.{suffix}"
+    (frame.to_excel if suffix == "xlsx" else frame.to_csv)(path, index=False)
+    with pytest.raises(CrossnetError, match=r"row 3: .* error value"):
+        read_pairs(path)
 
 
 def test_a_workbook_needs_just_one_sheet_with_the_headings(tmp_path):

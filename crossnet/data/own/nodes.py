@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crossnet.data.build import note, scale_features
-from crossnet.data.tables.values import Ids, Table, as_text, matches
+from crossnet.data.tables.values import ERROR_CELL, IS_ERROR_CELL, Ids, Table, as_text, matches
 from crossnet.errors import CrossnetError
 
 TOTAL = r"(?i)^(grand )?(totals?|sum):?$"
@@ -57,6 +57,8 @@ def note_lookalikes(nodes: pa.Array, where: str, notes: list[str]) -> None:
 def read_display_names(table: Table, rows: np.ndarray, size: int, notes: list[str]) -> np.ndarray | None:
     """(size,) names from a node list whose row i is node `rows[i]`."""
     has_names = "name" in table.roles
+    if has_names and (bad := matches(table.text("name"), ERROR_CELL)).any():
+        raise table.bad_cell(table.roles["name"], bad, IS_ERROR_CELL)
     names = table.text("name").to_numpy() if has_names else np.full(len(table), "", object)
     placed = _by_node(table, rows, names[:, None], np.full((size, 1), "", object), notes)
     return placed[:, 0] if has_names else None

@@ -114,7 +114,7 @@ def _records(path: Path) -> Iterator[Element]:
         size = path.stat().st_size
         with (
             path.open("rb") as raw,
-            tqdm(desc=path.name, total=size, unit="B", unit_scale=True, delay=1, leave=False) as progress,
+            tqdm(desc="dblp", total=size, unit="B", unit_scale=True, delay=1, leave=False) as progress,
         ):
             file = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
             while chunk := file.read(CHUNK_BYTES):

@@ -21,7 +21,10 @@ from crossnet.errors import CrossnetError
 RECORD_SUFFIXES = {".xml", ".json"}
 XML_FIELDS = ("NSF_ID", "FirstName", "PI_MID_INIT", "LastName", "RoleCode")
 JSON_FIELDS = ("nsf_id", "pi_first_name", "pi_mid_init", "pi_last_name", "pi_role")
-PLACEHOLDER = re.compile(r"(data|name) not available", re.IGNORECASE)
+# What stands where nobody is named. It must be the whole name, as Null is a surname too.
+PLACEHOLDER = re.compile(
+    r"(\W|none|null|n/a|unknown|tb[adn]|to be (named|determined|announced))*|.*not available.*", re.IGNORECASE
+)
 
 
 class Investigator(NamedTuple):
@@ -154,7 +157,7 @@ def _award(award_id: str | None, people: list[Investigator], date_format: str, *
 
 def _investigator(*fields: str | None) -> Investigator:
     nsf_id, first, middle, last, role = (" ".join(str(field or "").split()) for field in fields)
-    initial = f"{middle[0]}." if middle[:1].isalpha() else ""
+    initial = f"{middle[0]}." if middle[:1].isalpha() and not PLACEHOLDER.fullmatch(middle) else ""
     name = " ".join(filter(None, (first, initial, last)))
-    is_named = last and not PLACEHOLDER.search(name)
+    is_named = last and not PLACEHOLDER.fullmatch(f"{first} {last}")
     return Investigator(nsf_id, name if is_named else "", role.lower().startswith("former"))

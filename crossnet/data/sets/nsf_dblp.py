@@ -16,7 +16,7 @@ from crossnet.data.sets.nsf import award_files, read_investigators
 from crossnet.data.study import Alignment, Graph, Study
 from crossnet.errors import CrossnetError
 
-PARSER_VERSION = 1  # raise it when a reader's rules change, to retire the cached tables
+PARSER_VERSION = 2  # raise it when a reader's rules change, to retire the cached tables
 MIDDLE_INITIAL = re.compile(r" (\w)\.(?= )")
 NAMESAKE_SUFFIX = re.compile(r" (\d{4}|\(NSF .*\))$")
 

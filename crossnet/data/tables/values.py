@@ -15,7 +15,12 @@ from crossnet.data.tables.text import cell_text
 from crossnet.errors import CrossnetError
 
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-DAMAGED = r"^(\d([.,]\d+)?[eE]\+\d\d+|#(REF!|VALUE!|NAME\?|DIV/0!|NUM!))$"
+DAMAGED = r"^\d([.,]\d+)?[eE]\+\d\d+$"
+ERROR_CELL = (
+    r"^(#(N/A|NAME\?|GETTING_DATA)|Err:5\d\d"
+    r"|#(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN|PYTHON|ERROR)!)$"
+)
+IS_ERROR_CELL = "is a spreadsheet's error value; mend the cell, or delete the row"
 DATE_CELL = r"^\d{4}-\d\d-\d\dT00:00:00$"
 
 
@@ -90,6 +95,7 @@ class Table:
             ("^$", f"a blank id under {' or '.join(roles)}"),
             (r"[\x00-\x08\x0a-\x1f]", "the id {!r} holds a line break or a control character"),
             (damaged, "the id {!r} was damaged by a spreadsheet; export the column again as text"),
+            (ERROR_CELL, f"the id {{!r}} {IS_ERROR_CELL}"),
         ):
             if (bad := matches(distinct, pattern)).any() and not (may_be_blank and pattern == "^$"):
                 row, value = ids.first_with(bad)
