@@ -14,6 +14,7 @@ dataset:
     head: null
     relation: null
     tail: null
+    time: null
     node: null
     name: null
     label: null

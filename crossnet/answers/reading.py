@@ -12,10 +12,12 @@ import numpy as np
 import pandas as pd
 
 from crossnet.data.tables.header import Layout, Options, missing_column
+from crossnet.data.tables.implied import is_link, with_implied_roles
 from crossnet.data.tables.table import TRIPLES, Source, as_frame, read_table
+from crossnet.data.tables.values import Table
 from crossnet.errors import CrossnetError, refuse_unknown
 
-PAIRS = Layout(("source", "target"))
+PAIRS = Layout(("source", "target"), named=("label",))
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,11 @@ class PairTable:
     source: np.ndarray
     target: np.ndarray
     where: Callable[[int], str]
+    table: Table
+
+    def is_link(self) -> np.ndarray:
+        """(m,) False where a row is labelled 0. Labels are checked only here, so scoring takes any."""
+        return _is_link(self.table)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +44,10 @@ class TripleTable:
     relation: np.ndarray
     tail: np.ndarray
     where: Callable[[int], str]
+    table: Table | None = None
+
+    def is_link(self) -> np.ndarray:
+        return np.ones(len(self.head), bool) if self.table is None else _is_link(self.table)
 
 
 def read_pairs(
@@ -45,7 +56,7 @@ def read_pairs(
     """Read a table of `source` and `target` ids, keeping its other columns and its order."""
     table = read_table(source, [PAIRS], _options(PAIRS, columns, header), [], label="pairs")
     ids = table.ids(*PAIRS.ids).as_text()
-    return PairTable(as_frame(table, source), ids[:, 0], ids[:, 1], table.where)
+    return PairTable(as_frame(table, source), ids[:, 0], ids[:, 1], table.where, table)
 
 
 def read_triples(
@@ -54,7 +65,7 @@ def read_triples(
     """Read a table of `head`, `relation` and `tail`, keeping its other columns and its order."""
     table = read_table(source, [TRIPLES], _options(TRIPLES, columns, header), [], label="triples")
     head, relation, tail = table.ids(*TRIPLES.ids).as_text().T
-    return TripleTable(as_frame(table, source), head, relation, tail, table.where)
+    return TripleTable(as_frame(table, source), head, relation, tail, table.where, table)
 
 
 def read_queries(
@@ -93,6 +104,12 @@ def read_names(source: Path | str, header: bool | None = None) -> list[str]:
     if not table.headed and table.rest:
         raise CrossnetError(f"{table.where(0)}: expected one column, or a column headed 'node'")
     return table.ids(*layout.ids).as_text()[:, 0].tolist()
+
+
+def _is_link(table: Table) -> np.ndarray:
+    if table.options.columns.get("label") and "label" not in table.roles:
+        raise missing_column(table.label, "label", table.headings, table.layout, table.options)
+    return is_link(with_implied_roles(table))
 
 
 def _options(layout: Layout, columns: Mapping[str, str | int] | None, header: bool | None) -> Options:

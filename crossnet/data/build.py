@@ -70,12 +70,16 @@ def clean_links(
     return Links(pairs_of(keys[starts] >> 1), total, _take(time, starts))
 
 
-def clean_triples(pairs: np.ndarray, relation: np.ndarray, *, where: str, notes: list[str]) -> Links:
-    """Canonical triples from (m, 2) heads and tails and (m,) relations. Self-loops stay."""
+def clean_triples(
+    pairs: np.ndarray, relation: np.ndarray, time: np.ndarray | None = None, *, where: str, notes: list[str]
+) -> Links:
+    """Canonical triples from (m, 2) heads and tails, and (m,) relations and times. Self-loops stay."""
     for indices, limit, what in ((pairs, MAX_ENTITIES, "entities"), (relation, MAX_RELATIONS, "relations")):
         if indices.max(initial=0) >= limit:
             raise CrossnetError(f"{where}: the graph has over {limit:,} {what}, which is the limit")
-    links = Links.union([Links(pairs.astype(np.int64), relation=relation.astype(np.int64))])
+    links = Links(pairs.astype(np.int64), time=time, relation=relation.astype(np.int64))
+    order, starts = sort_into_runs(links.keys, time)
+    links = links[order[starts]]
     note(notes, where, "repeated triples merged", len(pairs) - len(links))
     return links
 
@@ -90,6 +94,23 @@ def disjoint(parts: Mapping[str, Links], name: str, notes: list[str]) -> dict[st
             raise CrossnetError(f"{name}: no {later} link is left, as they are also in {earlier}")
         parts[later] = parts[later][~shared]
     return parts
+
+
+def never_linked(
+    denied: Mapping[str, Links], links: Mapping[str, Links], name: str, notes: list[str]
+) -> dict[str, Links]:
+    """Each part's non-links, less those that any part links or that an earlier part lists."""
+    kept: dict[str, Links] = {}
+    for part, pairs in denied.items():
+        for rule, others in (("links elsewhere or at another time", links), ("in an earlier part", kept)):
+            shared = np.isin(
+                pairs.keys, np.concatenate([pairs.keys[:0], *(it.keys for it in others.values())])
+            )
+            note(notes, name, f"{part} non-links left out, as they are {rule}", shared.sum())
+            pairs = pairs[~shared]
+        if pairs:
+            kept[part] = pairs
+    return kept
 
 
 def triples_graph(

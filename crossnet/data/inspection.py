@@ -42,7 +42,8 @@ class Inspection:
 
 
 def inspect_study(study: Study, settings: SplitSettings) -> Inspection:
-    graphs = [_describe(graph) for graph in study.graphs.values()]
+    labelled = any(graph.non_links for graph in study.graphs.values())
+    graphs = [_describe(graph, labelled) for graph in study.graphs.values()]
     try:
         split = split_study(study, settings)
     except CrossnetError as error:  # what was read is worth seeing most when it cannot be trained on
@@ -57,7 +58,7 @@ def inspect_study(study: Study, settings: SplitSettings) -> Inspection:
     return Inspection(study.name, pd.DataFrame(graphs), pd.DataFrame(alignments), notes, theory)
 
 
-def _describe(graph: Graph) -> dict[str, Any]:
+def _describe(graph: Graph, count_non_links: bool) -> dict[str, Any]:
     links = graph.known_links()
     degrees = np.bincount(links.pairs.ravel(), minlength=graph.size)
     traits = {"weighted": links.weight, "timed": graph.links.time}
@@ -71,6 +72,7 @@ def _describe(graph: Graph) -> dict[str, Any]:
         "kind": ", ".join(kind),
         "nodes": graph.size,
         "links": len(links),
+        **({"non-links": sum(map(len, graph.non_links.values()))} if count_non_links else {}),
         "isolated": int((degrees == 0).sum()),
         "max degree": int(degrees.max(initial=0)),
         "features": 0 if graph.features is None else graph.features.shape[1],

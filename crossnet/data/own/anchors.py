@@ -14,9 +14,9 @@ from crossnet.data.build import align_by_names, make_alignment, note
 from crossnet.data.own.nodes import refuse_near_matches
 from crossnet.data.own.reading import Reading
 from crossnet.data.study import Alignment, Graph, pair_keys
-from crossnet.data.tables.header import Layout
+from crossnet.data.tables.header import Layout, heading_key
 from crossnet.data.tables.table import Source
-from crossnet.data.tables.values import Table
+from crossnet.data.tables.values import Table, as_text, matches
 from crossnet.errors import CrossnetError
 
 
@@ -92,6 +92,8 @@ def _labelled_pairs(table: Table, graphs: Sequence[Graph], notes: list[str]) -> 
         labels = table.numbers(table.roles["label"])
         if (bad := ~np.isin(labels, (0, 1))).any():
             raise table.bad_cell(table.roles["label"], bad, "is neither 0 nor 1")
+    else:
+        _refuse_hidden_labels(table)
     rows = np.column_stack([*columns, labels.astype(np.int64)])
     known = rows.min(axis=1) >= 0
     if not known.any():
@@ -101,3 +103,16 @@ def _labelled_pairs(table: Table, graphs: Sequence[Graph], notes: list[str]) -> 
     rule = f"anchors that name an unknown node left out (the first in row {table.rows[known.argmin()]})"
     note(notes, table.label, rule, np.count_nonzero(~known))
     return rows[known]
+
+
+def _refuse_hidden_labels(table: Table) -> None:
+    """A `columns.label` that is meant for the links must not turn non-anchors into anchors."""
+    for position in table.rest:
+        if heading_key(table.headings[position]) == "label" or (position == 2 and not table.headed):
+            cells = as_text(table.columns[position])
+            if matches(cells, r"^\s*[01]\s*$").all() and (denied := matches(cells, "0")).any():
+                problem = (
+                    f"marks a non-anchor, but {table.options.prefix}columns.label passes over it; "
+                    "head or delete the columns, so that the setting is not needed"
+                )
+                raise table.bad_cell(position, denied, problem)

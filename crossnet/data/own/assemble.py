@@ -10,12 +10,13 @@ from itertools import combinations
 import numpy as np
 import pyarrow as pa
 
-from crossnet.data.build import clean_links, clean_triples, disjoint, name_key, note
+from crossnet.data.build import clean_links, clean_triples, disjoint, name_key, never_linked, note
 from crossnet.data.groups import co_membership
 from crossnet.data.own import nodes as node_tables
 from crossnet.data.own.anchors import AnchorSource, read_alignments
 from crossnet.data.own.reading import FEATURES, MEMBERS, NODES, TRIPLES, Reading
 from crossnet.data.study import Graph, Links, Study
+from crossnet.data.tables.implied import is_link
 from crossnet.data.tables.table import Source
 from crossnet.data.tables.values import Ids, Table
 from crossnet.errors import CrossnetError, refuse_unknown, unknown
@@ -40,10 +41,11 @@ class GraphSource:
 
 @dataclass(frozen=True, eq=False)
 class _Rows:
-    """A table of links, triples or memberships, with its nodes picked out."""
+    """A table of links, triples or memberships, with its nodes and any relations picked out."""
 
     table: Table
     ids: Ids
+    relations: Ids | None = None
 
 
 def assemble(
@@ -120,19 +122,22 @@ def _graph(
     nodes = node_tables.sorted_union([linked, *listed]) if listed else linked
     node_tables.note_lookalikes(nodes, name, notes)
 
-    if reading.triples:
-        links, relations = _triples(name, parts, nodes, notes)
-    else:
-        links = {part: _links(rows, nodes, directed, notes) for part, rows in parts.items()}
-        relations = None
+    relations = _relations(name, parts, notes) if reading.triples else None
+    directed |= relations is not None
+    links, denied = {}, {}
+    for part, labelled in parts.items():
+        links[part], non_links = _labelled(labelled, nodes, relations, directed, notes)
+        if non_links:
+            denied["train" if part == main else part] = non_links
     links = disjoint(links, name, notes)
     has_link = np.zeros(len(nodes), bool)
     has_link[links[main].pairs] = True
     note(notes, name, f"nodes without a {'training ' * (main == 'train')}link, kept", (~has_link).sum())
     ids = nodes.to_numpy(zero_copy_only=False)
     graph = Graph(name, ids, links[main], directed, main == "train", links.get("valid"), links.get("test"))
+    graph = replace(graph, non_links=never_linked(denied, links, name, notes))
     if relations is not None:
-        graph = replace(graph, directed=True, relations=relations)
+        graph = replace(graph, relations=relations.to_numpy(zero_copy_only=False))
 
     if rows := lists.get("nodes"):
         note(notes, rows.table.label, "nodes found only in other tables, added", len(ids) - len(listed[0]))
@@ -158,36 +163,50 @@ def _main_table(name: str, tables: Mapping[str, Source]) -> str:
 def _read_rows(graph: str, kind: str, source: Source, reading: Reading, known: pa.Array | None) -> _Rows:
     table = reading.links(source, kind, f"{graph} {kind}", known)
     ends = {MEMBERS: ("member",), TRIPLES: ("head", "tail")}.get(table.layout, table.layout.ids)
-    return _Rows(table, table.ids(*ends))
+    return _Rows(table, table.ids(*ends), table.ids("relation") if table.layout is TRIPLES else None)
 
 
-def _triples(
-    name: str, parts: dict[str, _Rows], nodes: pa.Array, notes: list[str]
-) -> tuple[dict[str, Links], np.ndarray]:
-    """Each part's triples, and the names of the relations of them all."""
-    used = {part: rows.table.ids("relation") for part, rows in parts.items()}
-    relations = node_tables.sorted_union([ids.distinct for ids in used.values()])
+def _relations(name: str, parts: dict[str, _Rows], notes: list[str]) -> pa.Array:
+    used = {part: rows.relations.distinct for part, rows in parts.items() if rows.relations}
+    relations = node_tables.sorted_union(list(used.values()))
     node_tables.note_lookalikes(relations, f"{name} relations", notes)
     if "train" in used:
-        untrained = len(relations) - len(used["train"].distinct)
+        untrained = len(relations) - len(used["train"])
         note(notes, parts["train"].table.label, "relations found only in other tables, added", untrained)
-    links = {
-        part: clean_triples(
-            rows.ids.positions_in(nodes),
-            used[part].positions_in(relations)[:, 0],
-            where=rows.table.label,
-            notes=notes,
-        )
-        for part, rows in parts.items()
-    }
-    return links, relations.to_numpy(zero_copy_only=False)
+    return relations
 
 
-def _links(rows: _Rows, nodes: pa.Array, directed: bool, notes: list[str]) -> Links:
-    table, indices = rows.table, rows.ids.positions_in(nodes)
-    prefix, roles = table.options.prefix, table.roles
+def _labelled(
+    rows: _Rows, nodes: pa.Array, relations: pa.Array | None, directed: bool, notes: list[str]
+) -> tuple[Links, Links]:
+    """A table's links, and its non-links."""
+    table, linked = rows.table, is_link(rows.table)
+    relation = rows.relations.positions_in(relations)[:, 0] if rows.relations else None
+    listed = Links(rows.ids.positions_in(nodes), relation=relation)
+    if linked.all():
+        return _links(table, listed, directed, notes), Links(np.empty((0, 2), np.int64))
+    if not linked.any():
+        raise CrossnetError(f"{table.label}: no row is labelled 1; {table.options.how_to_ignore('label')}")
+    links = _links(table.only(linked), listed[linked], directed, notes)
+    if relation is None:
+        listed = Links(listed.pairs if directed else np.sort(listed.pairs, axis=1))
+    # With times, a pair may be no link at first, and become one.
+    if links.time is None and (clash := ~linked & np.isin(listed.keys, links.keys)).any():
+        advice = "" if directed else f", or give {table.options.prefix}directed=true if direction matters"
+        problem = f"contradicts a row that links the same pair; delete one of them{advice}"
+        raise table.bad_cell(table.roles["label"], clash, problem)
+    note(notes, table.label, "rows labelled 0, read as non-links", np.count_nonzero(~linked))
+    is_loop = (listed.pairs[:, 0] == listed.pairs[:, 1]) & (relation is None)
+    return links, Links.union([listed[~linked & ~is_loop]])
+
+
+def _links(table: Table, listed: Links, directed: bool, notes: list[str]) -> Links:
+    """Args: listed, the nodes and the relation in each row of `table`."""
+    prefix, roles, indices = table.options.prefix, table.roles, listed.pairs
     time = table.times(roles["time"]) if "time" in roles else None
-    if table.layout is MEMBERS:
+    if listed.relation is not None:
+        links = clean_triples(indices, listed.relation, time, where=table.label, notes=notes)
+    elif table.layout is MEMBERS:
         if directed:
             raise CrossnetError(f"{table.label}: co-memberships have no direction; change {prefix}directed")
         groups = table.ids("group").codes[:, 0]

@@ -7,6 +7,7 @@ neither is imported.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from crossnet.data.own.assemble import MAIN_TABLES, TABLES, GraphSource, assembl
 from crossnet.data.own.folder import anchors_at, graph_at, name_of
 from crossnet.data.own.reading import Reading
 from crossnet.data.study import Study
+from crossnet.data.tables.implied import HEADINGS
 from crossnet.data.tables.table import Source
 from crossnet.data.tables.text import cell_text
 from crossnet.errors import CrossnetError, refuse_unknown
@@ -132,7 +134,7 @@ def _from_networkx(graph: Any, name: str) -> GraphSource:
     if any("relation" in data for *_, data in rows) and graph.is_directed() and graph.is_multigraph():
         edges = edges.set_axis(["head", "tail"], axis=1)
         edges["relation"] = [data.get("relation") for *_, data in rows]
-    for role, default in (("weight", 1), ("time", None)):
+    for role, default in {"weight": 1, **dict.fromkeys(chain(*HEADINGS.values()))}.items():
         if any(role in data for *_, data in rows):
             edges[role] = [data.get(role, default) for *_, data in rows]
     order = np.array(list(ids.values()), object)

@@ -11,17 +11,18 @@ import pyarrow as pa
 from crossnet.data.tables import table as tables
 from crossnet.data.tables.doubt import refuse_doubtful_order, refuse_triples_as_weights
 from crossnet.data.tables.header import Layout, Options
+from crossnet.data.tables.implied import with_implied_roles
 from crossnet.data.tables.table import Source, read_table
 from crossnet.data.tables.values import Table
 from crossnet.errors import CrossnetError, refuse_unknown, unknown
 
-LINKS = Layout(("source", "target"), ("weight", "time"))
+LINKS = Layout(("source", "target"), ("weight", "time"), ("label",))
 MEMBERS = Layout(("group", "member"), ("time",))
 TRIPLES = replace(tables.TRIPLES, advice="; plain links go to dataset=graphs")
 NODES = Layout(("node",), ("name",), is_list=True)
 FEATURES = Layout(("node",), takes_rest=True)
-ROLES = (*LINKS.roles, *MEMBERS.ids, *NODES.roles, "label")
-TRIPLE_ROLES = (*TRIPLES.ids, *NODES.roles, "label")
+ROLES = (*LINKS.positional, *MEMBERS.ids, *NODES.roles, "label")
+TRIPLE_ROLES = (*TRIPLES.ids, "time", *NODES.roles, "label")
 
 
 class Reading:
@@ -72,6 +73,7 @@ class Reading:
         if not len(table):
             raise CrossnetError(f"{table.label}: the table has a header but no rows")
         self._unused -= table.roles.keys()
+        table = with_implied_roles(table)
         if not table.headed:
             order = ", ".join(sorted(table.roles, key=table.roles.__getitem__))
             self.notes.append(f"{table.label}: no header, so columns read as: {order}")

@@ -17,7 +17,8 @@ def refuse_doubtful_rows(table: Table, known: pa.Array | None) -> None:
     """Stop, naming the setting to give, unless the table's own contents show that its rows are data."""
     layout, options = table.layout, table.options
     first_row = [column[0].as_py().strip() for column in table.columns]
-    if any(options.find(role, [cell for cell in first_row if not cell.isdigit()]) for role in layout.roles):
+    words = [cell for cell in first_row if not cell.isdigit()]
+    if any(options.find(role, words) for role in layout.positional):
         role = next((role for role in layout.ids if not options.find(role, first_row)), layout.ids[0])
         error = missing_column(table.where(0), role, first_row, layout, options)
         raise CrossnetError(f"{error}; if this row is data, give {options.prefix}header=false")

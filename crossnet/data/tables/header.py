@@ -19,6 +19,7 @@ class Layout:
 
     Attributes:
         ids: the roles that every such table has, which hold ids.
+        named: further roles that have no position of their own. See `with_implied_roles`.
         is_list: a line may be one id, so that spaces and commas need not separate anything.
         takes_rest: the columns without a role are data too.
         needs_header: position says nothing about the roles.
@@ -30,6 +31,7 @@ class Layout:
 
     ids: tuple[str, ...]
     optional: tuple[str, ...] = ()
+    named: tuple[str, ...] = ()
     is_list: bool = False
     takes_rest: bool = False
     needs_header: bool = False
@@ -39,8 +41,12 @@ class Layout:
     advice: str = ""
 
     @property
-    def roles(self) -> tuple[str, ...]:
+    def positional(self) -> tuple[str, ...]:
         return self.ids + self.optional
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return self.positional + self.named
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,9 @@ class Options:
         keys = [heading_key(heading) for heading in headings]
         wanted = heading_key(str(mapped)) if heading_key(str(mapped)) in keys else heading_key(role)
         return [position for position, key in enumerate(keys) if key == wanted]
+
+    def how_to_ignore(self, role: str) -> str:
+        return f"to ignore the column, give {self.prefix}columns.{role}=false"
 
     def fits(self, layout: Layout, headings: Sequence[str]) -> bool:
         # A row that holds the number 2 is no header, whatever `columns.source=2` says.
@@ -165,7 +174,13 @@ def assign_roles(
 ) -> dict[str, int]:
     """Role → position of its column."""
     if headed:
-        found = {role: options.find(role, headings) for role in layout.roles}
+        keys = set(map(heading_key, headings))
+        named = [
+            role
+            for role in layout.named
+            if (it := options.columns.get(role)) and heading_key(str(it)) in keys
+        ]
+        found = {role: options.find(role, headings) for role in (*layout.positional, *named)}
         if twice := [role for role, positions in found.items() if len(positions) > 1]:
             raise CrossnetError(f"{label}: two columns are headed {headings[found[twice[0]][0]]!r}")
         roles = {role: positions[0] for role, positions in found.items() if positions}
@@ -175,7 +190,7 @@ def assign_roles(
     else:
         given = {role: options.columns.get(role) for role in layout.roles}
         roles = {role: int(str(at)) - 1 for role, at in given.items() if str(at).isdigit()}
-        for position, role in enumerate(layout.roles):
+        for position, role in enumerate(layout.positional):
             if given[role] is not False and position not in roles.values():
                 roles.setdefault(role, position)
         roles = {role: position for role, position in roles.items() if 0 <= position < len(headings)}

@@ -18,14 +18,14 @@ from crossnet.data.build import note
 from crossnet.data.tables.doubt import refuse_doubtful_rows
 from crossnet.data.tables.header import Layout, Options, assign_roles, find_start, missing_column, pick_sheet
 from crossnet.data.tables.text import COMMENT, Text, cell_text, load_texts
-from crossnet.data.tables.values import Table, as_text, matches
+from crossnet.data.tables.values import Table, as_text, is_empty, matches
 from crossnet.errors import CrossnetError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Source: TypeAlias = "Path | str | pd.DataFrame"
-TRIPLES = Layout(("head", "relation", "tail"), counted=True)
+TRIPLES = Layout(("head", "relation", "tail"), named=("time", "label"), counted=True)
 UNREADABLE = (OSError, EOFError, KeyError, SyntaxError, zlib.error, csv.Error, BadZipFile, pa.ArrowException)
 
 
@@ -116,10 +116,10 @@ def _from_text(text: Text, layouts: Sequence[Layout], options: Options, notes: l
     columns, rows = text.columns(start.separator, start.skip, start.width)
     columns, rows = _data_rows(columns, rows, start.headings, text.label, notes)
     if start.headings:
-        used = [i for i, column in enumerate(columns) if start.headings[i] or not _is_empty(column)]
+        used = [i for i, column in enumerate(columns) if start.headings[i] or not is_empty(column)]
         headings = [start.headings[i] for i in used]
     elif len(rows):  # position gives the roles, so only the empty columns at either end can go
-        filled = [i for i, column in enumerate(columns) if not _is_empty(column)] or [0]
+        filled = [i for i, column in enumerate(columns) if not is_empty(column)] or [0]
         used, headings = list(range(filled[0], filled[-1] + 1)), None
     else:
         raise CrossnetError(f"{text.label}: the table is empty")
@@ -153,10 +153,6 @@ def _data_rows(
     keep = np.ones(len(rows), bool)
     keep[suspects[skip]] = False
     return [column.filter(keep) for column in columns], rows[keep]
-
-
-def _is_empty(column: pa.ChunkedArray) -> bool:
-    return not any(matches(chunk, r"\S").any() for chunk in column.chunks)
 
 
 def _with_roles(

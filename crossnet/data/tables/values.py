@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -69,6 +69,12 @@ class Table:
     def where(self, row: int | np.integer) -> str:
         return f"{self.label}, row {self.rows[row]}"
 
+    def only(self, kept: np.ndarray) -> Table:
+        """The rows that are marked in (rows,) `kept`."""
+        if kept.all():
+            return self
+        return replace(self, columns=[column.filter(kept) for column in self.columns], rows=self.rows[kept])
+
     @property
     def rest(self) -> list[int]:
         """The positions of the columns that have no role."""
@@ -117,6 +123,12 @@ class Table:
 
     def times(self, position: int) -> np.ndarray:
         """(rows,) float64 if the first is a plain number, or else datetime64[us] in UTC."""
+        try:
+            return self._times(position)
+        except CrossnetError as error:
+            raise CrossnetError(f"{error}; {self.options.how_to_ignore('time')}") from None
+
+    def _times(self, position: int) -> np.ndarray:
         import pandas as pd
 
         column = self.columns[position]
@@ -161,6 +173,12 @@ class Table:
 
 def _is_whole_numbers(column: pa.ChunkedArray) -> bool:
     return bool(pc.all(pc.ascii_is_decimal(column)).as_py())
+
+
+def is_empty(column: pa.ChunkedArray) -> bool:
+    if not pa.types.is_string(column.type):
+        return column.null_count == len(column)
+    return not any(matches(chunk, r"\S").any() for chunk in column.chunks)
 
 
 def matches(text: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
