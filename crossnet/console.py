@@ -20,19 +20,25 @@ def say(line: str) -> None:
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], number_format: str = ".4f") -> str:
     """Aligned columns: numbers to the right, anything else to the left."""
-    rows = list(rows)
-    cells = [[_cell(value, number_format) for value in row] for row in (headings, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    numeric = [any(isinstance(row[i], int | float) for row in rows) for i in range(len(headings))]
-    pads = [str.rjust if is_number else str.ljust for is_number in numeric]
-    lines = ([pads[i](cell, widths[i]) for i, cell in enumerate(row)] for row in cells)
-    return "\n".join("  ".join(line).rstrip() for line in lines)
+    return _aligned(zip(headings, *rows, strict=True), number_format)
 
 
 def frame_table(frame: Any, number_format: str = ".4f") -> str:
     """The same for a pandas frame."""
-    rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    return table(list(map(str, frame.columns)), rows, number_format)
+    columns = ([str(name), *cells.astype(object).where(cells.notna(), None)] for name, cells in frame.items())
+    return _aligned(columns, number_format)
+
+
+def _aligned(columns: Iterable[Sequence[object]], number_format: str) -> str:
+    """One column at a time, as an answer may have millions of rows."""
+    lines: list[str] = []
+    for column in columns:
+        pad = str.rjust if any(isinstance(value, int | float) for value in column[1:]) else str.ljust
+        cells = [_cell(value, number_format) for value in column]
+        width, lines = max(map(len, cells)), lines or [""] * len(cells)
+        for row, cell in enumerate(cells):
+            lines[row] += f"{pad(cell, width)}  "
+    return "\n".join(map(str.rstrip, lines))
 
 
 def _cell(value: object, number_format: str) -> str:

@@ -14,6 +14,7 @@ from crossnet.answers.names import Directory
 from crossnet.answers.reading import read_names
 from crossnet.data.tables.table import Source
 from crossnet.errors import CrossnetError
+from crossnet.memory import free_memory
 
 # Ids or display names; or the path of a file that lists them.
 Nodes: TypeAlias = Iterable[str | int] | str | Path
@@ -22,6 +23,7 @@ Rows: TypeAlias = str | Path | pd.DataFrame | Iterable[Sequence[str | int | None
 Columns: TypeAlias = Mapping[str, str] | None
 FILE_TYPES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".parquet")
 MAX_ANSWERS = 200_000_000
+ANSWER_BYTES = 600  # for each row, from ranking to printing; reasons double it
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,13 +82,15 @@ def as_table(key: str, rows: Rows, roles: tuple[str, ...]) -> Source:
     return pd.DataFrame(rows, columns=list(roles), dtype=object)
 
 
-def checked_top(top: int | None, questions: int, candidates: int) -> int:
+def checked_top(top: int | None, questions: int, candidates: int, why: bool = False) -> int:
     top = 10 if top is None else top
     if isinstance(top, bool) or not isinstance(top, int | np.integer) or top < 1:
         raise CrossnetError(f"top: expected a whole number from 1, got {top!r}")
-    if (answers := questions * min(top, candidates)) > MAX_ANSWERS:
+    limit = min(MAX_ANSWERS, free_memory() // (ANSWER_BYTES * (1 + why)))
+    if (answers := questions * min(top, candidates)) > limit:
+        cause = " that free memory sets" * (limit < MAX_ANSWERS)
         raise CrossnetError(
-            f"top: {answers:,} rows are over the limit of {MAX_ANSWERS:,}; lower it, or ask for fewer"
+            f"top: {answers:,} rows are over the limit of {limit:,}{cause}; lower it, or ask for fewer"
         )
     return int(top)
 

@@ -17,9 +17,11 @@ import pyarrow.compute as pc
 from crossnet.data.build import note
 from crossnet.data.tables.doubt import refuse_doubtful_rows
 from crossnet.data.tables.header import Layout, Options, assign_roles, find_start, missing_column, pick_sheet
+from crossnet.data.tables.limits import check_memory
 from crossnet.data.tables.text import COMMENT, Text, cell_text, load_texts
 from crossnet.data.tables.values import Table, as_text, is_empty, matches
 from crossnet.errors import CrossnetError
+from crossnet.memory import free_memory
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,7 +75,10 @@ def _from_parquet(path: Path, layouts: Sequence[Layout], options: Options) -> Ta
     from pyarrow.parquet import ParquetFile
 
     with path.open("rb") as file:
-        data = ParquetFile(file).read()
+        parquet = ParquetFile(file)
+        rows, width = parquet.metadata.num_rows, parquet.metadata.num_columns
+        check_memory(path, 4 * rows * width, rows, free_memory())  # no cell takes less than a float does
+        data = parquet.read()
     data = data.drop_columns([name for name in data.column_names if name.startswith("__index_level_")])
     columns = [_plain(column) for column in data.columns]
     return _with_roles(str(path), data.column_names, columns, np.arange(len(data)) + 1, layouts, options)

@@ -4,24 +4,35 @@ from __future__ import annotations
 
 import codecs
 import csv
-import gzip
 import io
 import re
 from dataclasses import dataclass
 from datetime import date
 from itertools import islice
 from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from crossnet.data.tables.limits import (
+    MAX_CELLS,
+    MAX_COLUMNS,
+    MAX_LINE,
+    check_expansion,
+    check_memory,
+    read_bytes,
+)
 from crossnet.errors import CrossnetError
+from crossnet.memory import free_memory
 
 UNSPLIT = "\x1f"  # a separator that no text holds, for lists of one column
 COMMENT = r"^\s*[#%]([\s#%]|$)"  # `#5` is an id; `# 5` is a comment
 QUOTED = r'"(?:[^"]|"")*"'
-TOP_ROWS = 200
+# A header is sought in these first lines; in fewer, but at least a handful, where lines are very long.
+TOP_ROWS, TOP_CHARACTERS, LEAST_TOP_ROWS = 200, 2**20, 8
 
 
 @dataclass(frozen=True)
@@ -35,11 +46,21 @@ class Text:
 
     def top(self, separator: str) -> list[list[str]]:
         """The trimmed cells of the first lines, each line on its own so that a title can spoil no other."""
-        lines = [line[0].rstrip("\n") for line in islice(re.finditer(".*\n", self.content), TOP_ROWS)]
+        count = min(TOP_ROWS, max(LEAST_TOP_ROWS, self.content.count("\n", 0, TOP_CHARACTERS)))
+        lines = [line[0].rstrip("\n") for line in islice(re.finditer(".*\n", self.content), count)]
+        for number, line in enumerate(lines, 1):
+            if len(line) > MAX_LINE or line.count(separator) >= MAX_COLUMNS:
+                limits = f"{MAX_COLUMNS:,} cells or {MAX_LINE:,} characters"
+                raise CrossnetError(f"{self.label}, row {number}: is over the limit of {limits}")
         if separator == " ":
             lines = [line.replace("\t", " ").strip() for line in lines]
         rows = (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines)
-        return [[cell.strip() for cell in row] for row in rows]
+        # Under a wrong separator a whole line is one cell. The limit is the process's, so it is put back.
+        limit = csv.field_size_limit(2**31 - 1)
+        try:
+            return [[cell.strip() for cell in row] for row in rows]
+        finally:
+            csv.field_size_limit(limit)
 
     def columns(self, separator: str, skip: int, width: int) -> tuple[list[pa.ChunkedArray], np.ndarray]:
         """The `width` columns below the first `skip` lines, and the number of each row in the file."""
@@ -59,7 +80,7 @@ class Text:
                 pa.BufferReader(self._for_arrow(separator).encode()),
                 # Arrow numbers the rows only when it reads on one thread.
                 pyarrow.csv.ReadOptions(
-                    use_threads=False, block_size=1 << 24, skip_rows=skip, column_names=names
+                    use_threads=False, block_size=MAX_LINE, skip_rows=skip, column_names=names
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=separator,
@@ -111,7 +132,7 @@ def load_texts(path: Path, encoding: str | None = None) -> list[Text]:
 
     if path.suffix.lower() == ".xlsx":
         return _load_workbook(path)
-    data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+    data = read_bytes(path)
     # A byte-order mark wins; then the first of these encodings that fits.
     encodings = ["utf-8", encoding or "cp1252"]
     decoded = UnicodeDammit(b"\n" if data in (b"", codecs.BOM_UTF8) else data, user_encodings=encodings)
@@ -135,17 +156,39 @@ def _load_workbook(path: Path) -> list[Text]:
 
     texts = {}
     with path.open("rb") as file:
+        size = sum(member.file_size for member in ZipFile(file).infolist())
+        check_expansion(path, size)
+        check_memory(path, size, 0, free_memory())
         for sheet in load_workbook(file, read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()  # some programs write wrong ones, which would hide rows
-            # A workbook holds every number as a float, whatever it looks like.
-            rows = [[cell_text(float(v) if type(v) is int else v) for v in row] for row in sheet.values]
-            if any(map(any, rows)):
-                width, content = max(map(len, rows)), io.StringIO()
-                writer = csv.writer(content, delimiter="\t", lineterminator="\n")
-                writer.writerows(row + [""] * (width - len(row)) for row in rows)
+            if rows := _filled_rows(path, sheet):
+                width, content = max(map(len, rows.values())), io.StringIO()
+                padded = (
+                    [*rows.get(number, ()), *[""] * width][:width] for number in range(1, max(rows) + 1)
+                )
+                csv.writer(content, delimiter="\t", lineterminator="\n").writerows(padded)
                 texts[sheet.title] = content.getvalue() + "\n"
     remark = "read sheet {!r}, and ignored the others" if len(texts) > 1 else ""
     return [Text(str(path), content, "\t", remark.format(title)) for title, content in texts.items()]
+
+
+def _filled_rows(path: Path, sheet: Any) -> dict[int, list[str]]:
+    """A sheet's rows by their numbers, each up to its last cell that shows anything."""
+    sheet.reset_dimensions()  # some programs write wrong ones, which would hide rows
+    rows, width, visited = {}, 0, 0
+    for number, values in enumerate(sheet.values, 1):
+        # A workbook holds every number as a float, whatever it looks like.
+        cells = ["" if v is None else cell_text(float(v) if type(v) is int else v) for v in values]
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells:
+            rows[number], width = cells, max(width, len(cells))
+        visited += max(1, len(values))
+        if visited > MAX_CELLS or (cells and number * width > MAX_CELLS):
+            raise CrossnetError(
+                f"{path}, row {number}: sheet {sheet.title!r} spans over {MAX_CELLS:,} cells, which is the "
+                "limit; delete stray cells far from the table, or save it as .csv"
+            )
+    return rows
 
 
 def cell_text(value: object) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -111,11 +110,11 @@ class Table:
     def numbers(self, position: int) -> np.ndarray:
         """(rows,) finite float64."""
         column = self.columns[position]
-        if pa.types.is_string(column.type) and not _is_whole_numbers(column):
+        values = _floats(column)
+        points_in_doubt = self.separator == ";" or self.options.decimal == "comma"
+        if pa.types.is_string(column.type) and (values is None or points_in_doubt):
             column = self._with_decimal_points(pc.utf8_trim_whitespace(column), position)
-        values = None
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            values = column.cast(pa.float64(), safe=False).to_numpy()
+            values = _floats(column)
         bad = ~matches(as_text(column), NUMBER) if values is None else ~np.isfinite(values)
         if values is None or bad.any():
             raise self.bad_cell(position, bad, "is not a finite number")
@@ -171,8 +170,11 @@ class Table:
         return pc.replace_substring(column, ",", ".")
 
 
-def _is_whole_numbers(column: pa.ChunkedArray) -> bool:
-    return bool(pc.all(pc.ascii_is_decimal(column)).as_py())
+def _floats(column: pa.ChunkedArray) -> np.ndarray | None:
+    try:
+        return column.cast(pa.float64(), safe=False).to_numpy()
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
 
 
 def is_empty(column: pa.ChunkedArray) -> bool:
