@@ -79,6 +79,7 @@ def align(
     nodes: Nodes | None = None,
     top: int | None = None,
     out: str | Path | None = None,
+    overwrite: bool = False,
     **settings: Any,
 ) -> Anchors:
     """Likely missing anchors, of a `run` (see `Run.align`) or of data as `train` takes it."""
@@ -89,10 +90,12 @@ def align(
     if run is not None:
         if data is not None or settings:
             raise CrossnetError(f"{next(iter(settings), 'data')}: give a run or data, not both")
-        return load(run).align(graphs, by=by, nodes=nodes, top=top, out=out)
+        return load(run).align(graphs, by=by, nodes=nodes, top=top, out=out, overwrite=overwrite)
     from crossnet.config.data import align_config
 
-    return align_config(*_configure(data, settings), graphs=graphs, by=by, nodes=nodes, top=top, out=out)
+    return align_config(
+        *_configure(data, settings), graphs=graphs, by=by, nodes=nodes, top=top, out=out, overwrite=overwrite
+    )
 
 
 def load(run: Run | str | Path) -> Run:
@@ -120,6 +123,7 @@ def predict(
     header: bool | None = None,
     why: bool = False,
     out: str | Path | None = None,
+    overwrite: bool = False,
 ) -> pd.DataFrame:
     """See `Run.predict`."""
     return load(run).predict(
@@ -138,6 +142,7 @@ def predict(
         header=header,
         why=why,
         out=out,
+        overwrite=overwrite,
     )
 
 
@@ -147,9 +152,10 @@ def embed(
     *,
     nodes: Nodes | None = None,
     out: str | Path | None = None,
+    overwrite: bool = False,
 ) -> pd.DataFrame:
     """See `Run.embed`."""
-    return load(run).embed(graph, nodes=nodes, out=out)
+    return load(run).embed(graph, nodes=nodes, out=out, overwrite=overwrite)
 
 
 def evaluate(

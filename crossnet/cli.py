@@ -38,6 +38,7 @@ Predict missing links in a sparse graph by borrowing from related graphs.
   crossnet workspace entity=TEAM [project=NAME] [kind=graphs|triples|bipartite]   a view in W&B
 
 A LIST is [a,b,"c, d"] or a file. out= takes .csv, .tsv or .parquet.
+It replaces a file that is not an earlier answer only with overwrite=true.
 
 Choices
 {choices}
@@ -155,7 +156,8 @@ def _align(words: list[str]) -> None:
         run, question = _question("align", words)
         anchors = run.align(**question)
     else:
-        own = [word for word in words if word.startswith(("graphs=", "by=", "nodes=", "top=", "out="))]
+        keys = ("graphs=", "by=", "nodes=", "top=", "out=", "overwrite=")
+        own = [word for word in words if word.startswith(keys)]
         config = _compose([word for word in words if word not in own])
         from crossnet.config.data import align_config
 
@@ -211,7 +213,7 @@ def _arguments(verb: str, function: Callable[..., Any], settings: dict[str, str]
 def _argument(name: str, text: str) -> Any:
     if name in ("nodes", "candidates", "exclude", "graphs", "runs"):
         return as_list(text)
-    if name not in ("top", "header", "why"):
+    if name not in ("top", "header", "why", "overwrite"):
         return as_text(text)
     value = as_value(name, text)
     if name != "top" and not isinstance(value, bool):

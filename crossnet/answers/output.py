@@ -1,18 +1,18 @@
-"""Writing answers to a file."""
+"""Writing answers to a file, and never over one of the user's."""
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
-from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
+import platformdirs
 
-from crossnet.config.keys import PATH
 from crossnet.console import say
-from crossnet.data.own.assemble import TABLES
 from crossnet.errors import CrossnetError
 from crossnet.files import atomic_write
 
@@ -25,50 +25,63 @@ def as_spreadsheet_text(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
-def destination(out: str | Path | None, config: Mapping[str, Any], *sources: object) -> Path | None:
-    """`out` as a checked path. The data that `config` names counts among the inputs."""
+@dataclass(frozen=True)
+class Destination:
+    """A file for an answer. One that exists is replaced only if it is an earlier answer, still unedited."""
+
+    path: Path
+    overwrite: bool
+
+    def check(self) -> None:
+        if self.path.suffix.lower() not in (*SEPARATORS, ".parquet"):
+            raise CrossnetError(f"out: {self.path} must end in .csv, .tsv or .parquet")
+        if os.path.lexists(self.path) and not self.overwrite and not self._is_our_own():
+            raise CrossnetError(
+                f"out: {self.path} exists, and is not as crossnet wrote it there; choose another name, or "
+                "give overwrite=true"
+            )
+
+    def sign(self) -> None:
+        """Record what was written. Without the record, a later answer is refused, and nothing is lost."""
+        with suppress(OSError, CrossnetError), atomic_write(self._record) as file:
+            file.write(self._digest())
+
+    def _is_our_own(self) -> bool:
+        with suppress(OSError):
+            return self.path.is_file() and self._record.read_bytes() == self._digest()
+        return False
+
+    @property
+    def _record(self) -> Path:
+        name = hashlib.sha256(os.fsencode(os.path.realpath(self.path))).hexdigest()
+        return platformdirs.user_cache_path("crossnet") / "answers" / name
+
+    def _digest(self) -> bytes:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+
+
+def destination(out: str | Path | None, overwrite: bool) -> Destination | None:
+    """`out`, checked before any work is done."""
     if out is None:
         return None
-    studied = [path for key, path in config["dataset"].items() if PATH.fullmatch(f"dataset.{key}")]
-    out = Path(out).expanduser()
-    _check_destination(out, *sources, *studied)
-    return out
+    place = Destination(Path(out).expanduser(), overwrite is True)
+    place.check()
+    return place
 
 
-def deliver(frame: pd.DataFrame, out: Path | None) -> pd.DataFrame:
-    if out is not None:
-        _write(frame, out)
-    return frame
-
-
-def _check_destination(out: Path, *sources: object) -> None:
-    """Refuse, before any work is done, a format that is unknown or a file that is also an input."""
-    if out.suffix.lower() not in (*SEPARATORS, ".parquet"):
-        raise CrossnetError(f"out: {out} must end in .csv, .tsv or .parquet")
-    paths = [Path(source).expanduser() for source in sources if isinstance(source, str | Path)]
-    for source in filter(os.path.exists, paths if out.exists() else []):
-        if out.samefile(source) or (out.resolve().is_relative_to(source.resolve()) and not _is_answer(out)):
-            raise CrossnetError(f"out: {out} is also an input; choose another name")
-
-
-def _is_answer(path: Path) -> bool:
-    """Was this file written by `predict` or `embed`? Those may be replaced, even among the inputs."""
-    separator = SEPARATORS.get(path.suffix.lower())
-    try:
-        headings = (pd.read_csv(path, sep=separator, nrows=0) if separator else pd.read_parquet(path)).columns
-    except (OSError, ValueError):
-        return False
-    is_input = path.stem.lower() in (*TABLES, "links", "similarity")
-    return not is_input and ("score" in headings or "v0" in headings)
-
-
-def _write(frame: pd.DataFrame, out: Path) -> None:
-    separator = SEPARATORS.get(out.suffix.lower())
-    with atomic_write(out) as file:
+def deliver(frame: pd.DataFrame, out: Destination | None) -> pd.DataFrame:
+    if out is None:
+        return frame
+    separator = SEPARATORS.get(out.path.suffix.lower())
+    with atomic_write(out.path) as file:
         if separator is None:
             frame.to_parquet(file, index=False)
         else:
-            _without_formulas(frame, out).to_csv(file, sep=separator, index=False, lineterminator="\r\n")
+            _without_formulas(frame, out.path).to_csv(file, sep=separator, index=False, lineterminator="\r\n")
+        out.check()  # the user may have saved the file meanwhile
+    out.sign()
+    return frame
 
 
 def _without_formulas(frame: pd.DataFrame, out: Path) -> pd.DataFrame:

@@ -59,12 +59,13 @@ def align_config(
     nodes: Any = None,
     top: int | None = None,
     out: str | Path | None = None,
+    overwrite: bool = False,
 ) -> Anchors:
     if by != "transduction":
         raise CrossnetError(f"by={by}: without run=… only transduction is possible")
     if config["kind"] == "bipartite":
         raise CrossnetError("align is for aligned graphs; on bipartite data, train and predict")
-    destination = output.destination(out, config, nodes)
+    destination = output.destination(out, overwrite)
     settings = split_settings(config)
     split = split_study(study or read_study(config), replace(settings, valid=0, test=0, by="random"))
     anchors = find_anchors(split, graphs, None, nodes, top)

@@ -100,6 +100,7 @@ class Run:
         header: bool | None = None,
         why: bool = False,
         out: str | Path | None = None,
+        overwrite: bool = False,
     ) -> pd.DataFrame:
         """The `top` (10) likeliest new links of `node`, `nodes` or every node; or the scores of `pairs`.
 
@@ -112,8 +113,9 @@ class Run:
             columns, header: for a table with other headings, or with none.
             why: add the facts that speak for each pair.
             out: a .csv, .tsv or .parquet file to write the answer to as well.
+            overwrite: replace `out` even if it is not an earlier answer, or was edited since.
         """
-        destination = self._destination(out, pairs, queries, nodes, candidates, exclude)
+        destination = output.destination(out, overwrite)
         cells = {"head": head, "relation": relation, "tail": tail}
         question = Question(
             node, nodes, candidates, exclude, cells, queries, top, pairs, columns, header, why
@@ -125,10 +127,15 @@ class Run:
         return output.deliver(self._answerer(graph).answer(question), destination)
 
     def embed(
-        self, graph: str | None = None, *, nodes: Nodes | None = None, out: str | Path | None = None
+        self,
+        graph: str | None = None,
+        *,
+        nodes: Nodes | None = None,
+        out: str | Path | None = None,
+        overwrite: bool = False,
     ) -> pd.DataFrame:
         """A row for each node: its id, and its vector in columns v0, v1, …"""
-        destination = self._destination(out, nodes)
+        destination = output.destination(out, overwrite)
         return output.deliver(self._answerer(graph).vectors(nodes), destination)
 
     def align(
@@ -139,6 +146,7 @@ class Run:
         nodes: Nodes | None = None,
         top: int | None = None,
         out: str | Path | None = None,
+        overwrite: bool = False,
     ) -> Anchors:
         """For each node of the first graph that has no anchor, its `top` (3) likeliest in the second.
 
@@ -153,7 +161,7 @@ class Run:
             raise CrossnetError(
                 "align is for aligned graphs; on bipartite data, predict ranks the missing links"
             )
-        destination = self._destination(out, nodes)
+        destination = output.destination(out, overwrite)
         vectors = (lambda name: self._answerer(name).scorer.vectors) if by == "vectors" else None
         anchors = find_anchors(arrays.load_split(self._folder.split_file), graphs, vectors, nodes, top)
         output.deliver(anchors.table, destination)
@@ -264,6 +272,3 @@ class Run:
             kind = LinkAnswerer if stored.relations is None else TripleAnswerer
             self._answerers[name] = kind(stored, self._scorer("predict", name))
         return self._answerers[name]
-
-    def _destination(self, out: str | Path | None, *sources: object) -> Path | None:
-        return output.destination(out, self.config, *sources)

@@ -128,7 +128,7 @@ def test_bad_pairs(run, here):
     (here / "pairs.csv").write_text("source,target\nn0,n9\nn0,n99\n")
     with pytest.raises(CrossnetError, match=r"pairs\.csv.* 3.*no node 'n99'"):
         run.predict(pairs="pairs.csv")
-    with pytest.raises(CrossnetError, match="also an input"):
+    with pytest.raises(CrossnetError, match="is not as crossnet wrote it"):
         run.predict(pairs="pairs.csv", out="pairs.csv")
     with pytest.raises(CrossnetError, match="pairs: expected"):
         run.predict(pairs=("n0", "n9"))

@@ -73,7 +73,7 @@ def test_answers_never_replace_the_studys_own_tables(train, ring, here):
     (here / "study/a").mkdir(parents=True)
     ring().assign(score=1).to_csv(table := here / "study/a/edges.csv", index=False)
     run = train(here / "study")
-    with pytest.raises(crossnet.CrossnetError, match="is also an input"):
+    with pytest.raises(crossnet.CrossnetError, match="is not as crossnet wrote it"):
         run.predict(out=table)
     assert len(pd.read_csv(table)) == 120
     for top in (1, 2):
