@@ -1,6 +1,7 @@
 """Text for the terminal. Users' words are shown, never interpreted."""
 
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,6 +12,15 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069
 def printable(text: str) -> str:
     """`text` on one line, with control characters written as escapes."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def shell_word(text: str) -> str:
+    """`text` as one word of a command that can be pasted. Control characters take the shell's $'…' form."""
+
+    def escaped(match: re.Match[str]) -> str:
+        return "'$'" + "".join(f"\\x{byte:02x}" for byte in match[0].encode()) + "''"
+
+    return _CONTROL.sub(escaped, shlex.quote(text))
 
 
 def say(line: str) -> None:

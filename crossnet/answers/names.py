@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -10,7 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
-from crossnet.answers.output import as_spreadsheet_text
+from crossnet.data.tables.values import ESCAPED
 from crossnet.errors import CrossnetError
 
 
@@ -44,22 +45,29 @@ class Directory:
         found = np.fromiter((self.by_id.get(name, -1) for name in names), np.int64, len(names))
         for place in np.flatnonzero(found < 0).tolist():
             name = names[place]
-            matches = self._by_name.get(unicodedata.normalize("NFC", name), set())
+            matches = self._called(name)
             if len(matches) != 1:
                 problem = self._ambiguous(name, matches) if matches else self._unknown(name)
                 raise CrossnetError(f"{where(place)}: {problem}")
             (found[place],) = matches
         return found
 
+    def _called(self, name: str) -> set[int]:
+        """The nodes that a name which is no id may mean. It may be spelt as our CSV files spell a formula."""
+        plain = re.sub(ESCAPED, r"\1", name)
+        if plain in self.by_id:
+            return {self.by_id[plain]}
+        as_typed, unescaped = (self._by_name.get(unicodedata.normalize("NFC", it)) for it in (name, plain))
+        return as_typed or unescaped or set()
+
     @cached_property
     def _by_name(self) -> dict[str, set[int]]:
-        """Also knows ids in another Unicode form, and as our own CSV files spell them."""
+        """Also knows ids in another Unicode form."""
         nodes = defaultdict(set)
         for column in (self.ids, self.names):
             for index, name in enumerate(column):
                 if name:
-                    for spelling in {name, as_spreadsheet_text(name)}:
-                        nodes[unicodedata.normalize("NFC", spelling)].add(index)
+                    nodes[unicodedata.normalize("NFC", name)].add(index)
         return nodes
 
     def _ambiguous(self, name: str, matches: set[int]) -> str:

@@ -5,10 +5,13 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import platformdirs
 
@@ -17,12 +20,16 @@ from crossnet.errors import CrossnetError
 from crossnet.files import atomic_write
 
 SEPARATORS = {".csv": ",", ".tsv": "\t"}
-# A spreadsheet would run these. Signed numbers and one-word handles such as @ada are harmless.
-_FORMULA = re.compile(r"[\t\r]|\s*(=|[-+@](?![\w.]*$|[\d.,]+([eE][-+]?\d+)?$))")
+# A spreadsheet would run these. A sign alone, and a signed number, are harmless.
+_FORMULA = re.compile(r"[\t\r]|\s*([=@]|[-+](?!([0-9.,]+([eE][-+]?[0-9]+)?)?\s*$))")
 
 
-def as_spreadsheet_text(cell: str) -> str:
-    return f"'{cell}" if _FORMULA.match(cell) else cell
+def as_spreadsheet_text(cell: str, taken: Container[str] = ()) -> str:
+    """A formula goes after a ', or after as many as set it apart from the `taken` ids."""
+    if not _FORMULA.match(cell):
+        return cell
+    spellings = ("'" * quotes + cell for quotes in count(1))
+    return next(spelling for spelling in spellings if spelling not in taken)
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,8 @@ def destination(out: str | Path | None, overwrite: bool) -> Destination | None:
     return place
 
 
-def deliver(frame: pd.DataFrame, out: Destination | None) -> pd.DataFrame:
+def deliver(frame: pd.DataFrame, out: Destination | None, ids: Iterable[np.ndarray] = ()) -> pd.DataFrame:
+    """Args: ids, those that the answer may be read back against, so that none is taken for another."""
     if out is None:
         return frame
     separator = SEPARATORS.get(out.path.suffix.lower())
@@ -78,24 +86,22 @@ def deliver(frame: pd.DataFrame, out: Destination | None) -> pd.DataFrame:
         if separator is None:
             frame.to_parquet(file, index=False)
         else:
-            _without_formulas(frame, out.path).to_csv(file, sep=separator, index=False, lineterminator="\r\n")
+            safe = _without_formulas(frame, out.path, ids)
+            safe.to_csv(file, sep=separator, index=False, lineterminator="\r\n")
         out.check()  # the user may have saved the file meanwhile
     out.sign()
     return frame
 
 
-def _without_formulas(frame: pd.DataFrame, out: Path) -> pd.DataFrame:
+def _without_formulas(frame: pd.DataFrame, out: Path, ids: Iterable[np.ndarray]) -> pd.DataFrame:
     frame = frame.rename(columns=lambda heading: as_spreadsheet_text(str(heading)))
-    count = 0
-    for place, kind in enumerate(frame.dtypes):
-        if kind.kind == "O":
+    places = [place for place, kind in enumerate(frame.dtypes) if kind.kind in "OU"]
+    texts = {cell for place in places for cell in frame.iloc[:, place].unique() if isinstance(cell, str)}
+    if formulas := set(filter(_FORMULA.match, texts)):
+        taken = texts.union(*ids)
+        safe = {cell: as_spreadsheet_text(cell, taken) for cell in formulas}
+        for place in places:
             column = frame.iloc[:, place].astype(object)
-            risky = {cell for cell in column.unique() if isinstance(cell, str) and _FORMULA.match(cell)}
-            if risky:
-                count += len(risky)
-                frame.isetitem(
-                    place, column.map(lambda cell, risky=risky: f"'{cell}" if cell in risky else cell)
-                )
-    if count:
-        say(f"{out}: values written after a ' so that no spreadsheet runs them as formulas: {count:,}")
+            frame.isetitem(place, column.mask(column.isin(formulas), column.map(safe)))
+        say(f"{out}: values written after a ' so that no spreadsheet runs them as formulas: {len(safe):,}")
     return frame

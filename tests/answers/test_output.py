@@ -1,5 +1,8 @@
 import shutil
+import subprocess
+from itertools import product
 
+import numpy as np
 import pandas as pd
 import platformdirs
 import pytest
@@ -7,6 +10,9 @@ import pytest
 import crossnet
 from crossnet import CrossnetError
 from crossnet.answers import output
+from crossnet.answers.names import Directory
+from crossnet.answers.reading import read_pairs
+from crossnet.console import shell_word
 
 MINE = "source,target,score,rank\nn0,n9,0.5,1\n"  # headed as an answer is
 
@@ -72,3 +78,56 @@ def test_a_cache_that_cannot_be_written_loses_no_answer(run, here, cache):
     assert len(run.embed("papers", out="a.csv")) == len(pd.read_csv("a.csv"))
     with pytest.raises(CrossnetError, match="overwrite=true"):
         run.embed("papers", out="a.csv")
+
+
+@pytest.mark.parametrize("cell", ["-A1", "+A1", "@A1", "=x", " =x", "-1+1", "-x.y", "\tx", "-1\n+A1"])
+def test_formulas_are_written_as_text(cell):
+    assert output.as_spreadsheet_text(cell) == f"'{cell}"
+
+
+@pytest.mark.parametrize("cell", ["-5", "+1.5", "-1,5e-3", "-", "a=b", "'=x", "'t Hart"])
+def test_other_text_is_written_as_it_is(cell):
+    assert output.as_spreadsheet_text(cell) == cell
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv"])
+def test_any_ids_come_back_as_themselves(here, suffix):
+    spellings = [
+        "".join(parts) for parts in product(["", "'", "''", "'''"], ["", *"=-+@"], ["x", "5", '"a,b"'])
+    ]
+    random = np.random.default_rng(0)
+    for _ in range(40):
+        ids = random.choice(np.array(spellings, object), random.integers(2, len(spellings)), replace=False)
+        pairs = random.integers(len(ids), size=(random.integers(1, 20), 2))
+        frame = pd.DataFrame(ids[pairs], columns=["source", "target"])
+        for name in (f"first.{suffix}", f"second.{suffix}"):  # the second passes the first through
+            output.deliver(frame, output.destination(name, False), [ids])
+            table = read_pairs(name)
+            frame, cells = table.frame, np.column_stack([table.source, table.target]).ravel()
+            assert Directory("g", ids).find(cells, str).tolist() == pairs.ravel().tolist()
+            assert {cell for cell in cells if cell[0] in "=-+@"} <= {"-5", "+5"}
+
+
+def test_an_id_and_its_escaped_twin_stay_apart(train, ring, here):
+    twins = ["=x", "'=x", "-A1"]
+    run = train(ring([*twins, *(f"n{i}" for i in range(30))]), model="separated")
+    answer = run.predict(nodes=twins, top=2, out="a.csv")
+    assert run.predict(pairs="a.csv").score.tolist() == answer.score.tolist()
+
+
+def test_escaped_ids_are_found_as_anchors(here, ring):
+    output.deliver(pd.DataFrame({"a": ["-A1", "'=x"], "b": ["@y", "z"]}), output.destination("x.csv", False))
+    graphs = {"a": ring(["-A1", "=x", "'=x", "w"]), "b": ring(["@y", "z", "u", "v"])}
+    study = crossnet.make_study(graphs, "x.csv")
+    a, b = study.alignments[0].pairs.T
+    assert (list(study.graphs["a"].nodes[a]), list(study.graphs["b"].nodes[b])) == (
+        ["'=x", "-A1"],
+        ["z", "@y"],
+    )
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="the word is given to a shell")
+def test_a_pasted_word_holds_no_control_character():
+    name = "it's \x1b[2J\u202e$HOME\x07a"
+    assert shell_word(name).isprintable()
+    assert subprocess.check_output(["bash", "-c", f"printf %s {shell_word(name)}"]) == name.encode()

@@ -84,7 +84,8 @@ def _labelled_pairs(table: Table, graphs: Sequence[Graph], notes: list[str]) -> 
     """(a, 3): a node of each graph, and 1 for an anchor or 0 for a known non-anchor."""
     columns = []
     for graph in graphs:
-        ids, nodes = table.ids(graph.name), pa.array(graph.nodes, pa.string())
+        nodes = pa.array(graph.nodes, pa.string())
+        ids = table.ids(graph.name).unescaped(nodes)
         refuse_near_matches(table, ids, nodes)
         columns.append(ids.positions_in(nodes)[:, 0])
     labels = np.ones(len(table))

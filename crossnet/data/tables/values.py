@@ -20,6 +20,7 @@ ERROR_CELL = (
     r"|#(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN|PYTHON|ERROR)!)$"
 )
 IS_ERROR_CELL = "is a spreadsheet's error value; mend the cell, or delete the row"
+ESCAPED = r"^'+\s*([-+=@])"  # how answers spell text that a spreadsheet would run
 DATE_CELL = r"^\d{4}-\d\d-\d\dT00:00:00$"
 
 
@@ -33,6 +34,11 @@ class Ids:
     def positions_in(self, nodes: pa.Array) -> np.ndarray:
         """(rows, columns) int64 indices into `nodes`; -1 for an id that is not there."""
         return pc.index_in(self.distinct, nodes).fill_null(-1).to_numpy().astype(np.int64)[self.codes]
+
+    def unescaped(self, nodes: pa.Array) -> Ids:
+        """The ids as they were before an answer put a ' before them, unless a node is spelt that way."""
+        plain = pc.replace_substring_regex(self.distinct, ESCAPED, r"\1")
+        return replace(self, distinct=pc.if_else(pc.is_in(self.distinct, nodes), self.distinct, plain))
 
     def as_text(self) -> np.ndarray:
         return self.distinct.to_numpy(zero_copy_only=False)[self.codes]
