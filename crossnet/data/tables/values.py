@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,13 @@ from crossnet.data.tables.text import cell_text
 from crossnet.errors import CrossnetError
 
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-DAMAGED = r"^(\d([.,]\d+)?[eE]\+\d\d+|#(REF!|VALUE!|NAME\?|DIV/0!|NUM!))$"
+DAMAGED = r"^\d([.,]\d+)?[eE]\+\d\d+$"
+ERROR_CELL = (
+    r"^(#(N/A|NAME\?|GETTING_DATA)|Err:5\d\d"
+    r"|#(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN|PYTHON|ERROR)!)$"
+)
+IS_ERROR_CELL = "is a spreadsheet's error value; mend the cell, or delete the row"
+ESCAPED = r"^'+\s*([-+=@])"  # how answers spell text that a spreadsheet would run
 DATE_CELL = r"^\d{4}-\d\d-\d\dT00:00:00$"
 
 
@@ -29,6 +34,11 @@ class Ids:
     def positions_in(self, nodes: pa.Array) -> np.ndarray:
         """(rows, columns) int64 indices into `nodes`; -1 for an id that is not there."""
         return pc.index_in(self.distinct, nodes).fill_null(-1).to_numpy().astype(np.int64)[self.codes]
+
+    def unescaped(self, nodes: pa.Array) -> Ids:
+        """The ids as they were before an answer put a ' before them, unless a node is spelt that way."""
+        plain = pc.replace_substring_regex(self.distinct, ESCAPED, r"\1")
+        return replace(self, distinct=pc.if_else(pc.is_in(self.distinct, nodes), self.distinct, plain))
 
     def as_text(self) -> np.ndarray:
         return self.distinct.to_numpy(zero_copy_only=False)[self.codes]
@@ -64,6 +74,12 @@ class Table:
     def where(self, row: int | np.integer) -> str:
         return f"{self.label}, row {self.rows[row]}"
 
+    def only(self, kept: np.ndarray) -> Table:
+        """The rows that are marked in (rows,) `kept`."""
+        if kept.all():
+            return self
+        return replace(self, columns=[column.filter(kept) for column in self.columns], rows=self.rows[kept])
+
     @property
     def rest(self) -> list[int]:
         """The positions of the columns that have no role."""
@@ -90,6 +106,7 @@ class Table:
             ("^$", f"a blank id under {' or '.join(roles)}"),
             (r"[\x00-\x08\x0a-\x1f]", "the id {!r} holds a line break or a control character"),
             (damaged, "the id {!r} was damaged by a spreadsheet; export the column again as text"),
+            (ERROR_CELL, f"the id {{!r}} {IS_ERROR_CELL}"),
         ):
             if (bad := matches(distinct, pattern)).any() and not (may_be_blank and pattern == "^$"):
                 row, value = ids.first_with(bad)
@@ -99,11 +116,11 @@ class Table:
     def numbers(self, position: int) -> np.ndarray:
         """(rows,) finite float64."""
         column = self.columns[position]
-        if pa.types.is_string(column.type) and not _is_whole_numbers(column):
+        values = _floats(column)
+        points_in_doubt = self.separator == ";" or self.options.decimal == "comma"
+        if pa.types.is_string(column.type) and (values is None or points_in_doubt):
             column = self._with_decimal_points(pc.utf8_trim_whitespace(column), position)
-        values = None
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            values = column.cast(pa.float64(), safe=False).to_numpy()
+            values = _floats(column)
         bad = ~matches(as_text(column), NUMBER) if values is None else ~np.isfinite(values)
         if values is None or bad.any():
             raise self.bad_cell(position, bad, "is not a finite number")
@@ -111,6 +128,12 @@ class Table:
 
     def times(self, position: int) -> np.ndarray:
         """(rows,) float64 if the first is a plain number, or else datetime64[us] in UTC."""
+        try:
+            return self._times(position)
+        except CrossnetError as error:
+            raise CrossnetError(f"{error}; {self.options.how_to_ignore('time')}") from None
+
+    def _times(self, position: int) -> np.ndarray:
         import pandas as pd
 
         column = self.columns[position]
@@ -153,8 +176,17 @@ class Table:
         return pc.replace_substring(column, ",", ".")
 
 
-def _is_whole_numbers(column: pa.ChunkedArray) -> bool:
-    return bool(pc.all(pc.ascii_is_decimal(column)).as_py())
+def _floats(column: pa.ChunkedArray) -> np.ndarray | None:
+    try:
+        return column.cast(pa.float64(), safe=False).to_numpy()
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
+
+
+def is_empty(column: pa.ChunkedArray) -> bool:
+    if not pa.types.is_string(column.type):
+        return column.null_count == len(column)
+    return not any(matches(chunk, r"\S").any() for chunk in column.chunks)
 
 
 def matches(text: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
