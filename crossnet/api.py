@@ -50,6 +50,8 @@ def train(data: Data | None = None, *, out: str | Path | None = None, **settings
 def resume(run: Run | str | Path, data: Data | None = None, **settings: Any) -> Run:
     """Finish a run that was interrupted, or train a finished one further with a larger `trainer.max_steps`.
 
+    A finished model keeps answering until a new one is complete, and no worse on validation.
+
     Args:
         data: needed only if the run's data was held in memory, or its files have moved.
     """
@@ -57,10 +59,10 @@ def resume(run: Run | str | Path, data: Data | None = None, **settings: Any) -> 
     from crossnet.runs.folder import RunFolder
 
     folder = RunFolder(_path(run))
-    folder.manifest()  # refuses a folder that holds no run
+    config = folder.latest_config()
     if isinstance(data, str | Path):
         data, settings = None, {"dataset.path": data, **settings}
-    return _run_job(with_settings(folder.config(), settings), folder.path, _as_study(data), resume=True)
+    return _run_job(with_settings(config, settings), folder.path, _as_study(data), resume=True)
 
 
 def inspect(data: Data | None = None, **settings: Any) -> Inspection:

@@ -5,13 +5,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from crossnet.errors import CrossnetError
 
 
 def new_output_folder(prefix: str = "") -> Path:
     return Path("outputs", f"{prefix}{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
+
+
+def without_folders(value: Any) -> Any:
+    """Absolute paths cut to their last part: the rest tells of the user and the machine."""
+    if isinstance(value, dict):
+        return {key: without_folders(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(without_folders, value))
+    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
 
 
 @contextmanager
@@ -31,10 +40,19 @@ def removed_if_unused(folder: Path, *litter: str) -> Iterator[None]:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Say in one line why `path` could not be written."""
+    try:
+        yield
+    except OSError as error:
+        raise CrossnetError(f"{path}: cannot write: {error.strerror or error}") from error
+
+
+@contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Yield a file that replaces `path` only once it is whole and on the disk."""
     partial = path.with_name(f".{path.name}.partial")
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
@@ -44,5 +62,3 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise CrossnetError(f"{path}: cannot write: {error.strerror or error}") from error

@@ -21,6 +21,7 @@ from crossnet.files import new_output_folder, removed_if_unused
 from crossnet.sweeps.gpus import gpu_count
 from crossnet.sweeps.ledger import Ledger, new_ledger
 from crossnet.sweeps.outcome import conclude
+from crossnet.training.job import run_job
 
 # Hydra's options: those that are followed by a value, and the others.
 _VALUED = ("--cfg", "-c", "--package", "-p", "--info", "-i", "--config-dir", "-cd")
@@ -116,15 +117,14 @@ def _job(config: DictConfig, refusals: list[Exception]) -> None:
     runtime = HydraConfig.get().runtime
     try:
         settings = plain(config, runtime.choices)  # a typo is refused before the slow imports
-        from crossnet.runs.run import Run
-        from crossnet.runs.summary import run_report
-        from crossnet.training.job import run_job
-
         wrote = run_job(settings, Path(runtime.output_dir))
     except (CrossnetError, MemoryError, RuntimeError) as error:  # through Hydra, it would gain a line
         refusals.append(error)
         return
     if wrote:
+        from crossnet.runs.run import Run
+        from crossnet.runs.summary import run_report
+
         print(run_report(Run(runtime.output_dir)), flush=True)
 
 

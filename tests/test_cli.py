@@ -131,7 +131,8 @@ def test_training_makes_no_noise(here):
     environment = {**os.environ, "HOME": str(here)}
     process = [sys.executable, "-m", "crossnet", *words, "hydra.run.dir=run"]
     result = subprocess.run(process, capture_output=True, text=True, check=True, env=environment)
-    assert result.stderr.splitlines() == crossnet.load("run").notes
+    *notes, device = result.stderr.splitlines()
+    assert notes == crossnet.load("run").notes and device.startswith("Training on ")
     assert "Test links" in result.stdout
 
 

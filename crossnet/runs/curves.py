@@ -7,6 +7,7 @@ import numpy as np
 
 from crossnet.errors import CrossnetError
 from crossnet.files import atomic_write
+from crossnet.runs.folder import RunFolder
 
 Curves = dict[str, list[tuple[int, float]]]
 
@@ -25,7 +26,7 @@ def save_curves(run: Path, curves: Curves) -> None:
 
 def load_curves(run: Path) -> dict[str, np.ndarray]:
     """(p, 2) step and value, for each name."""
-    path = run / "curves.json"
+    path = RunFolder(run).file("curves.json")
     try:
         curves = dict(json.loads(path.read_bytes()))
         return {name: np.array(points, float).reshape(-1, 2) for name, points in curves.items()}

@@ -6,9 +6,12 @@ import json
 import platform
 import re
 import shlex
+import shutil
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -18,14 +21,17 @@ from filelock import FileLock, Timeout
 
 from crossnet.config.keys import GROUPS, PATH, WATCHING, essence, flatten
 from crossnet.errors import CrossnetError
-from crossnet.files import atomic_write, removed_if_unused
+from crossnet.files import atomic_write, removed_if_unused, writing
+from crossnet.runs.migration import comparable, migrated
 
-FORMAT = 1
+FORMAT = 2
 REPLACED = "replaced"  # where a sweep keeps the runs that it set aside
+# Inside a run: the model that is trained to replace its own, and that model once it is accepted.
+EXTENSION, ACCEPTED = ".extension", ".accepted"
 PACKAGES = ("crossnet", "torch", "pytorch-lightning", "hydra-core", "numpy")
 # What may differ when a run goes on: where its files are, how it is watched, and how long it may take.
 FREE_ON_RESUME = re.compile(
-    rf"{PATH.pattern}|{WATCHING.pattern}|evaluation\..+|refit|batch\.check_memory"
+    rf"{PATH.pattern}|{WATCHING.pattern}|evaluation\.(?!protocol).+|refit|batch\.check_memory"
     r"|trainer\.(max_steps|max_epochs|max_time|accelerator|devices)"
 )
 
@@ -36,23 +42,40 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.checkpoints = path / "checkpoints"
-        self.split_file = path / "split.npz"
-        self._manifest_file = path / "run.json"
         self._failure_file = path / "failure.json"
         self._lock_file = path / ".lock"
 
+    def file(self, name: str) -> Path:
+        """An accepted model's files count from the moment of acceptance, even before they are moved in."""
+        accepted = self.path / ACCEPTED / name
+        return accepted if accepted.exists() else self.path / name
+
+    @property
+    def _manifest_file(self) -> Path:
+        return self.file("run.json")
+
+    @property
+    def split_file(self) -> Path:
+        return self.file("split.npz")
+
     def scorer_file(self, stage: str) -> Path:
-        return self.path / "scorers" / f"{stage}.npz"
+        return self.file(f"scorers/{stage}.npz")
 
     def model_files(self) -> list[Path]:
         """With config.yaml, all that a finished run needs to answer."""
-        scorers = sorted(self.path.glob("scorers/*.npz"))
-        return [self._manifest_file, self.path / "metrics.json", self.split_file, *scorers]
+        manifest = self.manifest()
+        scorers = map(self.scorer_file, sorted({*manifest["stages"].values(), *manifest.get("chosen", ())}))
+        return [self._manifest_file, self.file("metrics.json"), self.split_file, *scorers]
 
-    def resume_command(self) -> str:
+    def damaged(self) -> list[Path]:
+        """The files of a finished run that are missing or cannot be read."""
+        return [file for file in [*self.model_files(), self.file("curves.json")] if not _is_whole(file)]
+
+    def resume_command(self, shown: str | None = None) -> str:
         """What to type. A run that began in several processes goes on in as many."""
         several = self.begun and ("trainer.strategy", "ddp") in flatten(self.config())
-        return f"{'torchrun … -m ' if several else ''}crossnet resume run={shlex.quote(str(self.path))}"
+        path = shown or str((self.extended or self).path)
+        return f"{'torchrun … -m ' if several else ''}crossnet resume run={shlex.quote(path)}"
 
     def manifest(self) -> dict[str, Any]:
         if not self._manifest_file.is_file():
@@ -75,7 +98,7 @@ class RunFolder:
     def busy(self) -> bool:
         """Whether some process is training here."""
         try:
-            with FileLock(self._lock_file, blocking=False):
+            with FileLock(self._lock_file, timeout=0):
                 return False
         except Timeout:
             return True
@@ -84,11 +107,34 @@ class RunFolder:
     def finished(self) -> bool:
         return self._manifest_file.exists() and self.manifest()["finished"]
 
+    @property
+    def outdated(self) -> bool:
+        return self._manifest_file.exists() and self.manifest()["format"] < FORMAT
+
+    @property
+    def continuable(self) -> bool:
+        return not self.outdated and any(self.checkpoints.glob("*.ckpt"))
+
+    @property
+    def extended(self) -> RunFolder | None:
+        """The run that this folder is an extension of, if it is one."""
+        return RunFolder(self.path.parent) if self.path.name == EXTENSION else None
+
+    def workplace(self) -> RunFolder:
+        """Where training writes. A finished or outdated run is not touched until it `adopt`s the result."""
+        return RunFolder(self.path / EXTENSION) if self.finished or (self.begun and self.outdated) else self
+
     def config(self) -> dict[str, Any]:
-        config = self._read("config.yaml")
+        manifest = self.manifest()
+        config = manifest.get("config") or self._read("config.yaml")
         if not config.keys() >= set(GROUPS):
             raise self._damaged("config.yaml")
-        return config
+        return migrated(config, self.path) if manifest["format"] < FORMAT else config
+
+    def latest_config(self) -> dict[str, Any]:
+        """That of an interrupted extension, if there is one."""
+        workplace = self.workplace()
+        return (workplace if workplace._manifest_file.exists() else self).config()
 
     def metrics(self) -> dict[str, float]:
         return self._read("metrics.json")
@@ -96,7 +142,7 @@ class RunFolder:
     @contextmanager
     def locked(self, wait: bool = False) -> Iterator[None]:
         """Keep other processes out, or `wait` for them. The system lifts the lock if this one dies."""
-        lock = FileLock(self._lock_file, blocking=wait)
+        lock = FileLock(self._lock_file, timeout=-1 if wait else 0)
         with removed_if_unused(self.path):
             try:
                 self.path.mkdir(parents=True, exist_ok=True)
@@ -106,6 +152,7 @@ class RunFolder:
             except OSError as error:
                 raise CrossnetError(f"{self.path}: cannot write: {error.strerror}") from error
             try:
+                self._move_in()
                 yield
             finally:
                 lock.release()
@@ -136,7 +183,7 @@ class RunFolder:
 
     def holds(self, config: Mapping[str, Any], data: Mapping[str, str]) -> bool:
         """Whether the run that was begun here is this very job, however it was watched."""
-        return essence(self.config()) == essence(config) and self.manifest()["data"] == data
+        return essence(self.config()) == essence(config) and not self._changes(data)
 
     def set_aside(self) -> Path:
         """Empty this folder into a new one under `replaced/` beside it, and return that."""
@@ -156,21 +203,47 @@ class RunFolder:
                 self._write(self._failure_file.name, json.dumps(failure, indent=2))
 
     def check_data(self, data: Mapping[str, str]) -> None:
-        before = self.manifest()["data"] if self._manifest_file.exists() else None
-        if before and before != data:
-            changed = [part for part in {**before, **data} if before.get(part) != data.get(part)]
+        if self.begun and (changed := self._changes(data)):
             raise CrossnetError(f"{self.path} was started on other data; what changed: {'; '.join(changed)}")
 
+    def _changes(self, data: Mapping[str, str]) -> list[str]:
+        before, now = self.manifest()["data"], dict(data)
+        if self.outdated:
+            before, now = comparable(before), comparable(now)
+        return [part for part in {**before, **now} if before.get(part) != now.get(part)]
+
+    @contextmanager
+    def claimed(self, config: Mapping[str, Any]) -> Iterator[None]:
+        """Make a job resumable before it reads its data. One that is refused leaves no claim behind."""
+        if self.begun:
+            yield
+            return
+        before = self._manifest_file.read_text("utf-8") if self._manifest_file.exists() else None
+        claim = {"format": FORMAT, "finished": False, "study": "", "notes": [], "data": {}, "config": config}
+        with removed_if_unused(self.path):
+            self._write("run.json", json.dumps(claim, indent=2))
+            try:
+                yield
+            except Exception:
+                if before is not None and not self.begun:
+                    self._write("run.json", before)
+                elif not self.begun:
+                    for name in ("config.yaml", "run.json"):
+                        (self.path / name).unlink(missing_ok=True)
+                raise
+
     def begin(
-        self, config: Mapping[str, Any], data: Mapping[str, str], study: str, notes: Sequence[str]
+        self,
+        config: Mapping[str, Any],
+        data: Mapping[str, str],
+        study: str,
+        notes: Sequence[str],
+        device: str,
     ) -> None:
         versions = {"python": platform.python_version(), **{name: version(name) for name in PACKAGES}}
         manifest = {"format": FORMAT, "finished": False, "study": study, "versions": versions, "notes": notes}
-        if not self._manifest_file.exists():
-            # Claims the folder first, so that a kill before the next two writes leaves no orphaned config.
-            self._write("run.json", json.dumps({**manifest, "data": {}}))
         self._write("config.yaml", yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True))
-        self._write("run.json", json.dumps({**manifest, "data": data}, indent=2))
+        self._write("run.json", json.dumps({**manifest, "device": device, "data": data}, indent=2))
 
     def finish(
         self,
@@ -186,16 +259,61 @@ class RunFolder:
         result = {"finished": True, "graphs": graphs, "headline": headline, "stages": stages}
         self._write("run.json", json.dumps(self.manifest() | result | more, indent=2))
 
+    def adopt(self, extension: RunFolder) -> None:
+        """Replace the model by a finished extension's. The one renaming decides; see `file`."""
+        with writing(self.path):
+            extension.path.replace(self.path / ACCEPTED)
+        self._failure_file.unlink(missing_ok=True)
+        self._move_in()
+
+    def discard(self) -> None:
+        """Of an extension. Its checkpoints go first, so that no later one takes up what a kill left."""
+        shutil.rmtree(self.checkpoints, ignore_errors=True)
+        self._manifest_file.unlink()
+        shutil.rmtree(self.path, ignore_errors=True)
+
+    def _move_in(self) -> None:
+        """Put an accepted model's files in their places. After a kill, the next writer does the rest."""
+        accepted = self.path / ACCEPTED
+        if not accepted.exists():
+            return
+        with writing(self.path):
+            if (accepted / "run.json").exists():  # which moves first, so all the old files are still old
+                outdated = json.loads((self.path / "run.json").read_bytes())["format"] < FORMAT
+                fits = {file.name.rpartition("-")[0] for file in accepted.glob("checkpoints/*.ckpt")}
+                for file in list(self.checkpoints.glob("*.ckpt")):
+                    if outdated or file.name.rpartition("-")[0] in fits:
+                        file.unlink()
+                for file in list(self.path.glob("scorers/*.npz")):
+                    file.unlink()
+                (accepted / "run.json").replace(self.path / "run.json")
+            for file in [each for each in accepted.rglob("[!.]*") if each.is_file()]:
+                place = self.path / file.relative_to(accepted)
+                place.parent.mkdir(exist_ok=True)
+                file.replace(place)
+            shutil.rmtree(accepted)
+
     def _write(self, name: str, text: str) -> None:
         with atomic_write(self.path / name) as file:
             file.write(text.encode())
 
     def _read(self, name: str) -> dict[str, Any]:
-        parse = json.loads if name.endswith(".json") else yaml.safe_load
+        # libyaml reads a config ten times as fast, which decides the time of a large report.
+        parse: Any = json.loads if name.endswith(".json") else partial(yaml.load, Loader=yaml.CSafeLoader)
         try:
-            return dict(parse((self.path / name).read_bytes()))
+            return dict(parse(self.file(name).read_bytes()))
         except (OSError, TypeError, ValueError, yaml.YAMLError) as error:
             raise self._damaged(name) from error
 
     def _damaged(self, name: str) -> CrossnetError:
-        return CrossnetError(f"{self.path / name}: missing or damaged")
+        return CrossnetError(f"{self.file(name)}: missing or damaged")
+
+
+def _is_whole(file: Path) -> bool:
+    try:
+        if file.suffix == ".json":
+            return isinstance(json.loads(file.read_bytes()), dict)
+        with zipfile.ZipFile(file) as archive:
+            return archive.testzip() is None
+    except Exception:  # zipfile raises a dozen kinds for damage
+        return False

@@ -12,18 +12,20 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from crossnet.config.compose import plain, with_settings
+from crossnet.config.keys import GROUPS
 from crossnet.console import printable, say
 from crossnet.errors import CrossnetError, Stopped
 from crossnet.runs.folder import RunFolder
+from crossnet.runs.merit import headline_metric, merit
 from crossnet.runs.run import Run
 from crossnet.runs.summary import run_report
 from crossnet.sweeps.gpus import free_gpu, gpu_count
 from crossnet.sweeps.ledger import Entry, Ledger
 from crossnet.sweeps.names import folder_name, unread_folder_name, varied_settings
-from crossnet.training.job import train
 from crossnet.training.plan import Plan
 from crossnet.training.source import shared_source
 from crossnet.training.tracking import track
+from crossnet.training.work import train
 
 
 class SweepJob:
@@ -57,18 +59,18 @@ class SweepJob:
                 shutil.rmtree(unread, ignore_errors=True)
             run = Run(path)
             print(run_report(run), flush=True)
-            merit = self._merit(run, config["stopping"]["metric"])
+            objective = self._objective(run, config)
             entry.done = True
         except Exception as error:
             expected = isinstance(error, CrossnetError)
             if not expected:
                 sys.excepthook(type(error), error, error.__traceback__)
-            merit = None
+            objective = None
             entry.error = printable(str(error) if expected else repr(error))
             say(f"{title} failed: {entry.error}")
             RunFolder(Path(entry.path)).fail(entry.error, entry.overrides, entry.config)
         self.ledger.write(number, entry)
-        return merit
+        return objective
 
     def _path(self, name: str) -> Path:
         return Path(self.hydra.runtime.output_dir, name if self.names_itself else "")
@@ -96,14 +98,20 @@ class SweepJob:
             group = Path(self.hydra.sweep.dir).resolve().name
             # W&B starts first, so that it shows even a job that is refused.
             with (
+                folder.workplace().claimed(config),
                 free_gpu(gpus, self.ledger.path) as gpu,
                 track(config, folder.path, group, self.varied) as tracker,
             ):
                 plan = Plan.of(config if gpu is None else with_settings(config, {"trainer.devices": [gpu]}))
                 train(plan, config, shared_source(config, self.ledger), folder, nullcontext(tracker))
 
-    def _merit(self, run: Run, metric: str) -> float | None:
-        value = run.metrics.get(f"valid/overall/{metric}")
+    def _objective(self, run: Run, config: dict[str, Any]) -> float | None:
+        """One metric for all jobs, although each model may stop on its own."""
+        metric = config["stopping"]["metric"]
+        typed = any(word.lstrip("+").startswith("stopping.metric=") for word in self.overrides)
+        if not self.varied.keys().isdisjoint(["stopping.metric", *(() if typed else GROUPS)]):
+            metric = headline_metric(config["kind"], config["evaluation"]["protocol"])
+        value = merit(run.metrics, metric)
         if value is None and self.hydra.runtime.choices["hydra/sweeper"] == "optuna":
             raise CrossnetError(f"Optuna needs valid/overall/{metric}, but nothing was validated")
-        return -value if value is not None and metric == "rmse" else value
+        return value

@@ -16,19 +16,28 @@ from pytorch_lightning.plugins import TorchCheckpointIO
 
 from crossnet.errors import CrossnetError, Stopped
 from crossnet.files import atomic_write
+from crossnet.runs.folder import RunFolder
 
 
 class Checkpoints(TorchCheckpointIO):
-    """The checkpoints of one fit: `<name>-<step>.ckpt`, of which the newest two are kept."""
+    """The checkpoints of one fit: `<name>-<step>.ckpt`, of which the newest two are kept.
+
+    An extension also reads those of the run that it extends, and leaves them as they are.
+    """
 
     def __init__(self, folder: Path, name: str) -> None:
         self.folder, self.name = folder, name
+        extended = RunFolder(folder.parent).extended
+        self.inherited = self._in(extended.checkpoints) if extended and extended.continuable else []
 
     def path(self, step: int) -> Path:
         return self.folder / f"{self.name}-{step:07}.ckpt"
 
     def existing(self) -> list[Path]:
-        return sorted(self.folder.glob(f"{self.name}-*.ckpt"))
+        return sorted([*self.inherited, *self._in(self.folder)], key=lambda path: path.name)
+
+    def _in(self, folder: Path) -> list[Path]:
+        return sorted(folder.glob(f"{self.name}-*.ckpt"))
 
     def newest(self) -> Path | None:
         return next(reversed(self.existing()), None)
@@ -39,7 +48,7 @@ class Checkpoints(TorchCheckpointIO):
         torch.save(checkpoint, buffer)
         with atomic_write(Path(path)) as file:
             file.write(buffer.getbuffer())
-        for old in self.existing()[:-2]:
+        for old in self._in(self.folder)[:-2]:
             old.unlink()
 
     def load_checkpoint(self, path: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:

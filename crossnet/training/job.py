@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
+import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from crossnet.config.data import read_study
+from crossnet.config.keys import essence
 from crossnet.console import say
-from crossnet.data.partite.study import Partite
-from crossnet.data.study import Study
 from crossnet.errors import Stopped
-from crossnet.ops.memory import keep_freed_memory
 from crossnet.runs.folder import RunFolder
-from crossnet.training.cell_work import CellWork
-from crossnet.training.link_work import LinkWork
-from crossnet.training.plan import Plan
-from crossnet.training.source import Source
-from crossnet.training.tracking import Tracker, track
+
+if TYPE_CHECKING:
+    from crossnet.data.partite.study import Partite
+    from crossnet.data.study import Study
 
 
 def run_job(
     config: dict[str, Any], path: Path, study: Study | Partite | None = None, *, resume: bool = False
 ) -> bool:
     """Train into the folder `path`, going on from what an unfinished run of the same job left there.
+
+    The folder is claimed before torch is imported, so that a kill in those seconds can be resumed too.
 
     Args:
         study: data held in memory, in place of the config's data set.
@@ -32,39 +30,37 @@ def run_job(
     Returns:
         Whether this process wrote the run. Of several under torchrun, only the first does.
     """
-    folder, plan = RunFolder(path), Plan.of(config)
-    if plan.ranks.rank:  # it only takes its part in the fits; the first process checks, evaluates and writes
-        if isinstance(study := study or read_study(config), Study):
-            LinkWork(plan, Source(study).split(plan.split)).fit_all(folder, Tracker())
+    folder = RunFolder(path)
+    if "LOCAL_WORLD_SIZE" in os.environ and os.environ.get("RANK", "0") != "0":
+        from crossnet.training.work import assist
+
+        if not _is_done(folder, config):
+            assist(config, study, folder)
         return False
     with folder.locked():
         folder.check_config(config, resume)
-        train(plan, config, Source(study or read_study(config)), folder, track(config, path))
-    return True
+        if _is_done(folder, config):
+            if not folder.outdated:  # whose hashes would say little
+                from crossnet.training.work import read
 
-
-def train(
-    plan: Plan,
-    config: dict[str, Any],
-    source: Source,
-    folder: RunFolder,
-    tracking: AbstractContextManager[Tracker],
-) -> None:
-    """In a locked folder. `tracking` starts only once the job is accepted, so a mistake leaves nothing."""
-    keep_freed_memory()
-    folder.check_data(source.data)
-    study, split = source.study, source.split(plan.split)
-    work = CellWork(plan, study, split) if isinstance(study, Partite) else LinkWork(plan, split)
-    # Whatever can be refused comes before `begin`, which takes a finished run out of use.
-    work.restore(folder)
-    with tracking as tracker:
-        for note in (notes := [*study.notes, *work.notes]):
-            say(note)
-        folder.begin(config, source.data, study.name, notes)
+                folder.check_data(read(config, study).data)
+            say(f"{path} is finished already; a larger trainer.max_steps trains it further")
+            return True
         try:
-            metrics = work.run(folder, tracker)
+            with folder.workplace().claimed(config):
+                from crossnet.training.work import train_alone
+
+                train_alone(config, study, folder)
         except (Stopped, KeyboardInterrupt):
             say(f"Stopped. To go on: {folder.resume_command()}")
             raise
-        tracker.summarise(metrics)
-        tracker.save_model(folder)
+    return True
+
+
+def _is_done(folder: RunFolder, config: dict[str, Any]) -> bool:
+    """Watching a run in another way, as in W&B, is no reason to train it again from the start."""
+    if not folder.finished:
+        return False
+    before = folder.config()
+    same = before == config if folder.continuable else essence(before) == essence(config)
+    return same and not folder.damaged()

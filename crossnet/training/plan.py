@@ -19,6 +19,7 @@ from crossnet.evaluation.exam import EvaluationSettings
 from crossnet.models.inputs import InputSettings
 from crossnet.models.task import LossSettings, Recipe, Widths
 from crossnet.product.methods import Method
+from crossnet.training.devices import unused_card
 from crossnet.training.module import OptimizerSettings, StoppingSettings
 from crossnet.training.ranks import LAUNCH, Ranks
 from crossnet.training.strategies import Phase
@@ -170,5 +171,7 @@ def _device(trainer: dict[str, Any], ranks: Ranks) -> torch.device:
         return torch.device("cpu")
     index = devices[0] if isinstance(devices, list) else ranks.local_rank
     if index not in range(torch.cuda.device_count()):
-        raise CrossnetError(f"trainer.accelerator={accelerator}: torch finds no GPU {index}; set it to cpu")
+        hint = None if torch.cuda.device_count() else unused_card()
+        problem = hint or f"torch finds no GPU {index}; set it to cpu"
+        raise CrossnetError(f"trainer.accelerator={accelerator}: {problem}")
     return torch.device("cuda", index)

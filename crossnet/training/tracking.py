@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import secrets
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from crossnet.config.keys import GROUPS, PATH
 from crossnet.config.label import model_label
 from crossnet.console import say
 from crossnet.errors import CrossnetError
+from crossnet.files import without_folders
 from crossnet.runs.folder import RunFolder
 
 START_SECONDS, FINISH_SECONDS = 10, 30
@@ -105,11 +107,15 @@ class Tracker:
         import wandb
 
         with self._guarded():
-            artifact = wandb.Artifact(f"model-{self.run.id}", "model")
+            # W&B would stage copies in the user's home. Ours stay with its run, safe from `resume`.
+            staged = Path(self.run.dir).with_name("artifact")
+            (staged / "scorers").mkdir(parents=True)
             for file in folder.model_files():
-                artifact.add_file(str(file), file.relative_to(folder.path).as_posix())
-            with artifact.new_file("config.yaml", encoding="utf-8") as text:
-                yaml.safe_dump(_without_folders(folder.config()), text, sort_keys=False, allow_unicode=True)
+                shutil.copyfile(file, staged / file.relative_to(folder.path))
+            config = yaml.safe_dump(without_folders(folder.config()), sort_keys=False, allow_unicode=True)
+            (staged / "config.yaml").write_text(config, "utf-8")
+            artifact = wandb.Artifact(f"model-{self.run.id}", "model")
+            artifact.add_dir(str(staged), skip_cache=True, policy="immutable")
             self.run.log_artifact(artifact)
 
     def finish(self, exit_code: int) -> None:
@@ -169,7 +175,7 @@ def _description(
     """Runs that differ only in their seed share a `variant`, by which a workspace averages them."""
     dataset, model = config["dataset"]["name"], model_label(config)
     others = [
-        f"{key}={Path(value).name if PATH.fullmatch(key) else _without_folders(value)}"
+        f"{key}={Path(value).name if PATH.fullmatch(key) else without_folders(value)}"
         for key, value in varied.items()
         if key not in (*GROUPS, "seed")
     ]
@@ -179,17 +185,8 @@ def _description(
         "name": f"{variant} seed={config['seed']}",
         "group": settings.group or sweep,
         "tags": list(dict.fromkeys([*ours, *settings.tags])),
-        "config": {**_without_folders(config), "variant": variant},
+        "config": {**without_folders(config), "variant": variant},
     }
-
-
-def _without_folders(value: Any) -> Any:
-    """Absolute paths cut to their last part: the rest tells of the user and the machine."""
-    if isinstance(value, dict):
-        return {key: _without_folders(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_without_folders, value))
-    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
 
 
 def _start(settings: TrackingSettings, description: Mapping[str, Any]) -> Any:

@@ -110,6 +110,6 @@ def test_resume_writes_a_lost_scorer_again(copy, original, results):
 
 
 def test_a_newer_format_is_refused(copy):
-    (copy / "run.json").write_text('{"format": 2}')
+    (copy / "run.json").write_text('{"format": 3}')
     with pytest.raises(CrossnetError, match="needs a newer crossnet"):
         crossnet.load(copy)

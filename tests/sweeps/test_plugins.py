@@ -12,6 +12,8 @@ import pytest
 import yaml
 from hydra.core.config_store import ConfigStore
 
+import crossnet
+
 # A data set that runs inside the job's process, and so can watch it or harm it.
 PROBE = """
 import os, signal, torch
@@ -138,6 +140,16 @@ def test_optuna_lowers_rmse(command, quick_words, here):
     ]
     best = yaml.safe_load((here / "sweep/optimization_results.yaml").read_text())
     assert -best["best_value"] == min(values) < max(values)
+
+
+@pytest.mark.parametrize(("protocol", "metric"), [("strict", "mrr"), ("paper", "auc")])
+def test_optuna_has_one_objective_whatever_its_jobs_stop_on(command, small, here, protocol, metric):
+    words = ["hydra/sweeper=optuna", "hydra.sweeper.n_trials=3", "stopping.metric=choice(ap,mrr,auc)"]
+    assert command(*small, *words, f"evaluation.protocol={protocol}").status == 0
+    runs = [crossnet.load(file.parent) for file in here.glob("sweep/*/run.json")]
+    assert len({run.config["stopping"]["metric"] for run in runs}) > 1
+    best = yaml.safe_load((here / "sweep/optimization_results.yaml").read_text())
+    assert best["best_value"] == max(run.metrics[f"valid/overall/{metric}"] for run in runs)
 
 
 def test_optuna_needs_validation(command, small):

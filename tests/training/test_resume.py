@@ -23,7 +23,7 @@ JOB = [
 # Runs a job once for each moment, in a fork that sends itself a signal just before that file is renamed.
 KILLER = """
 import os, signal, sys
-import crossnet.training.job, torch._dynamo
+import crossnet.training.work, torch._dynamo
 from crossnet.cli import run
 rename, moment = os.replace, 0
 def replace(*paths):
@@ -133,9 +133,10 @@ def test_a_damaged_checkpoint_spares_the_one_before(train, results):
     content = bytearray(newest.read_bytes())
     content[len(content) // 2 : len(content) // 2 + 200] = b"x" * 200
     newest.write_bytes(content)
+    (run.path / "curves.json").rename(run.path / "lost")  # so that there is something to resume
     with pytest.raises(CrossnetError, match=r"damaged; delete it to resume from train-0000003\.ckpt"):
         crossnet.resume(run)
-    assert results(run.path) == before
+    assert crossnet.load(run.path).embed("papers").to_csv() == before[1]["papers"]
     newest.unlink()
     assert results(crossnet.resume(run)) == before
 

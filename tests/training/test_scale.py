@@ -240,6 +240,10 @@ def test_two_processes_divide_the_work_and_one_writes(here, fit_of, data):
     assert run.metrics["test/overall/mrr"] > 0.15
     if "refit=true" in data:
         assert RunFolder(folder).resume_command().startswith("torchrun")
+        beaten = {
+            f"valid/overall/{run.config['stopping']['metric']}": 0.0
+        }  # or the earlier model may be kept
+        (folder / "metrics.json").write_text(json.dumps(run.metrics | beaten))
         result = in_two_processes("-m", "crossnet", "resume", f"run={folder}", "trainer.max_steps=33")
         assert result.stdout.count("Test links") == 1 and crossnet.load(folder).metrics["train/steps"] == 33
 
