@@ -55,6 +55,9 @@ def learning(comparison: Comparison, colours: Colours) -> Iterator[Picture]:
                         lines.setdefault(title, []).append((each, points))
     if not lines:
         return
+    # A model has a curve only of the metric that it stops on. The report's own metric comes first.
+    own = f"Valid {METRICS.get(comparison.metric)},"
+    lines = dict(sorted(lines.items(), key=lambda it: (it[0].startswith("Valid"), not it[0].startswith(own))))
     figure, axes = panels(list(lines))
     for panel, (title, curves) in zip(axes, lines.items(), strict=True):
         for each, points in curves:
@@ -64,6 +67,7 @@ def learning(comparison: Comparison, colours: Colours) -> Iterator[Picture]:
         panel.locator_params("x", integer=True)
     legend(figure)
     caption = f"A line for each run, up to {MOST_SEEDS} a model. Each model's loss has its own terms."
+    caption += " A model is in the panels of the metric that it stops on."
     yield Picture.of(figure, "learning", "Learning curves", caption)
 
 

@@ -20,10 +20,12 @@ from crossnet.reports.variants import (
     pool,
     varied,
 )
+from crossnet.runs.merit import headline_metric
 
-# The metrics that a report may go by; by default, the first that the runs have.
+# The metrics that a report may go by; by default the headline, or else the first that the runs have.
 CHOICES = ("rmse", "map", "auc", "ap", "ndcg@3", "ndcg@10", "mrr", "tail_mrr", "hits@1", "hits@10")
 METRICS = {metric: LABELS[metric] for metric in CHOICES}
+METRICS |= {"matched_auc": "AUC matched", "given_auc": "AUC given", "given_ap": "AP given"}
 OVERALL = "overall"
 
 
@@ -43,6 +45,8 @@ class Comparison:
         names = [key.removeprefix(prefix).rpartition("/") for key in self.measured if key.startswith(prefix)]
         self.graphs = list(dict.fromkeys(graph for graph, _, _ in names if graph != OVERALL))
         self.metrics = [each for each in METRICS if each in {name for _, _, name in names}]
+        headline = headline_metric(self.kind, records[0].protocol["evaluation.protocol"])
+        self.metrics.sort(key=lambda each: each != headline)
         if metric is not None and self.metrics and metric not in self.metrics:
             raise unknown(f"metric for {title}", metric, self.metrics)
         self.metric = metric or next(iter(self.metrics), "")

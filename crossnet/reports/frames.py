@@ -83,5 +83,5 @@ def _runs(comparison: Comparison) -> Rows:
     ]
     for each in comparison.variants:
         for (split, seed), run in each.runs.items():
-            about = {"folder": str(run.path), **_settings(comparison, each)}
+            about = {"folder": run.name, **_settings(comparison, each)}
             yield about | {"split.seed": split, "seed": seed} | {key: run.metrics.get(key) for key in keys}

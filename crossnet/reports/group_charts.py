@@ -96,4 +96,4 @@ def _words(name: str, kind: str) -> tuple[str, str, str]:
     if kind == "bipartite":
         return "New rows and columns", "", f"Cells at vertices that had no training cell. {counts}"
     caption = "A mirrored link is a training link of another graph: fair, but easy."
-    return "Mirrored and new links", "", caption
+    return "By kind of link", "", f"{caption} An unseen link is at a node with no training link."

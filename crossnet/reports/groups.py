@@ -11,6 +11,7 @@ from crossnet.reports.records import natural
 KINDS = {
     "mirrored_": "mirrored",
     "new_": "new",
+    "unseen_": "unseen",
     "new_rows_": "new rows",
     "new_columns_": "new columns",
     "new_both_": "both new",

@@ -5,17 +5,16 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from crossnet.config.keys import PRESET_PICKS, flatten
 from crossnet.config.label import model_label
 from crossnet.errors import CrossnetError
+from crossnet.files import without_folders
 from crossnet.runs.folder import REPLACED, RunFolder
 
 # How links are held out and scored. What training is shown of the rest (split.keep_…) is a setting.
@@ -26,6 +25,9 @@ NEUTRAL = re.compile(
     r"|evaluation\.(baselines|control)"
     r"|trainer\.(accelerator|devices|enable_progress_bar|log_every_n_steps)"
 )
+# In a message: where a path may begin, and the folders of an absolute one, whose names may hold spaces.
+_START = r"""(?<![^\s'"=(\[,])"""
+_FOLDERS = r"""(?:[A-Za-z]:[\\/]+|/|\\\\+)(?:[^\\/:;,'"]*[^\\/:;,'"\s][\\/]+)*(?=\S)"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +35,13 @@ class Record:
     """A finished run.
 
     Attributes:
+        name: its folder, as a report shows it.
         settings: flat, without nulls; all that could change its result on this data and protocol.
         seeds: of the split, and of the model.
     """
 
     path: Path
+    name: str
     kind: str
     manifest: dict[str, Any]
     dataset: dict[str, Any]
@@ -56,13 +60,16 @@ class Failure:
 
 def read_runs(folders: Sequence[Path]) -> tuple[list[Record], list[Failure]]:
     records, failures = [], []
-    for path in {path.resolve(): path for folder in folders for path in _run_folders(folder)}.values():
+    named = {
+        path.resolve(): (path, _name(path, folder)) for folder in folders for path in _run_folders(folder)
+    }
+    for path, name in named.values():
         try:
-            found = _read(path)
+            found = _read(path, name)
         except CrossnetError as error:
-            found = Failure(str(path), "", str(error))
-        except (OSError, AttributeError, LookupError, TypeError, ValueError, yaml.YAMLError):
-            found = Failure(str(path), "", "its config.yaml or failure.json is missing or damaged")
+            found = Failure(name, "", _private(str(error).replace(str(path), name)))
+        except (OSError, AttributeError, LookupError, TypeError, ValueError):
+            found = Failure(name, "", "its config.yaml or failure.json is missing or damaged")
         if isinstance(found, Record):
             records.append(found)
         else:
@@ -89,21 +96,35 @@ def _run_folders(folder: Path) -> Iterator[Path]:
         raise CrossnetError(f"runs: there is no run in or below {folder}")
 
 
-def _read(path: Path) -> Record | Failure:
+def _name(run: Path, folder: Path) -> str:
+    """A report is handed on, so of an absolute folder it shows only the last part."""
+    return str(Path(folder.name, run.relative_to(folder)) if folder.is_absolute() else run)
+
+
+def _private(text: str, known: Iterable[object] = ()) -> str:
+    """`text` with absolute paths cut to their last part. Any sign may be in the folders of `known` ones."""
+    paths = [Path(each) for each in known if isinstance(each, str | Path) and Path(each).is_absolute()]
+    # Below a known path, as in a folder of data, the rest says which file is meant.
+    for path in sorted(paths, key=lambda path: -len(path.parts)):
+        text = re.sub(_START + re.escape(f"{path.parent}{os.sep}") + f"(?={re.escape(path.name)})", "", text)
+    return re.sub(_START + _FOLDERS, "", text)
+
+
+def _read(path: Path, name: str) -> Record | Failure:
     folder = RunFolder(path)
     manifest = folder.manifest() if (path / "run.json").exists() else {}
     if manifest.get("finished"):  # even if an earlier attempt failed
-        # libyaml reads a config ten times as fast, which decides the time of a large report.
-        config = yaml.load((path / "config.yaml").read_bytes(), yaml.CSafeLoader)
-        return _record(path, manifest, config, folder.metrics())
+        return _record(path, name, manifest, folder.config(), folder.metrics())
     if not (path / "failure.json").exists():
-        return Failure(str(path), "", f"not finished; to go on: {folder.resume_command()}")
+        return Failure(name, "", f"not finished; to go on: {folder.resume_command(name)}")
     failure = json.loads((path / "failure.json").read_bytes())
-    return Failure(str(path), " ".join(failure["overrides"]), failure["error"])
+    known = [path.absolute(), *dict(flatten(failure["config"] or {})).values()]
+    overrides = " ".join(_private(word, known) for word in failure["overrides"])
+    return Failure(name, overrides, _private(failure["error"], known))
 
 
 def _record(
-    path: Path, manifest: dict[str, Any], config: dict[str, Any], metrics: dict[str, float]
+    path: Path, name: str, manifest: dict[str, Any], config: dict[str, Any], metrics: dict[str, float]
 ) -> Record:
     flat: dict[str, Any] = {
         key: json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value
@@ -124,10 +145,12 @@ def _record(
         }
     return Record(
         path,
+        name,
         config["kind"],
         manifest,
-        {key: value for key, value in flat.items() if key.startswith("dataset.") and "_target_" not in key},
-        {key: value for key, value in flat.items() if _role(key) == "protocol"},
+        without_folders({key: it for key, it in flat.items() if re.match(r"dataset\.(?!_target_)", key)}),
+        # Each format has its own rules for reading and splitting, even under one name for the protocol.
+        {"format": manifest["format"]} | {key: it for key, it in flat.items() if _role(key) == "protocol"},
         settings,
         (flat.get("split.seed", flat["seed"]), flat["seed"]),
         metrics,

@@ -134,14 +134,19 @@ def test_each_curve_has_its_stages_step_axis(train, here):
     assert found["fold2/valid/overall/merit", "fold2/step"] == [1]
 
 
-def test_a_requested_artifact_is_a_run_that_answers(train, ring, here):
+def test_a_requested_artifact_is_a_run_that_answers(train, ring, here, monkeypatch):
+    wandb.teardown()
+    for name in ("WANDB_DATA_DIR", "WANDB_CACHE_DIR"):
+        monkeypatch.setenv(name, str(here / "home"))
     ring().to_csv("links.csv", index=False)
     run = train("links.csv", wandb={"mode": "offline", "artifact": True})
     wandb.teardown()
     (model,) = (each for each in of_kind(run.path, "artifact") if each.type == "model")
     (here / "copy/scorers").mkdir(parents=True)
     for entry in model.manifest.contents:
+        assert run.path in Path(entry.local_path).parents
         shutil.copy(entry.local_path, here / "copy" / entry.path)
+    assert not [file for file in here.glob("home/**/*") if file.is_file() and file.suffix != ".log"]
     assert crossnet.predict("copy").equals(run.predict())
     assert crossnet.load("copy").config["dataset"]["path"] == "links.csv"
 
@@ -213,6 +218,7 @@ def test_the_workspace_shows_what_a_run_logs(command, quick_words, here, server,
     }
     shown = {key.removeprefix("summary:") for panel in panels for key in panel.get("metrics", [])}
     assert shown and shown <= logged
+    assert panels[0]["metrics"][0].endswith("/map" if kind == "bipartite" else "/mrr")
     patterns = [panel["metricRegex"] for panel in panels if "metricRegex" in panel]
     assert patterns and all(any(re.search(pattern, key) for key in logged) for pattern in patterns)
 
