@@ -4,10 +4,54 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 extras=${1:+[$1]}
 stamp=.venv/installed-${1:-plain}
+mark=.venv/made-by-crossnet
 inputs=$(cat pyproject.toml scripts/constraints.txt | cksum)$PWD
-if [ "$(cat "$stamp" 2>/dev/null)" != "$inputs" ]; then
-  echo "Installing crossnet$extras into .venv; the first time takes a few minutes." >&2
-  [ -x .venv/bin/python ] || "${PYTHON:-python3}" -m venv .venv
-  .venv/bin/python -m pip install --quiet --constraint scripts/constraints.txt --editable ".$extras"
-  echo "$inputs" > "$stamp"
+[ "$(cat "$stamp" 2>/dev/null)" = "$inputs" ] && [ -x .venv/bin/python ] && exit
+
+refuse() {
+  echo "setup.sh: $1" >&2
+  exit 1
+}
+
+# Prints why crossnet cannot run on an interpreter, if it cannot.
+fault() {
+  "$1" -c '
+import platform, sys
+if (sys.platform, platform.machine()) == ("darwin", "x86_64"):
+    print("is for Intel Macs, whose last torch (2.2) is too old for crossnet; "
+          "on Apple silicon set PYTHON to an arm64 Python, and otherwise use Linux, as in a container")
+elif not (3, 11) <= sys.version_info[:2] <= (3, 13):
+    print("is Python %s, and crossnet needs 3.11, 3.12 or 3.13; install one, "
+          "and put PYTHON=python3.12 or its like before the command" % platform.python_version())
+' 2>/dev/null || echo "does not run; install Python 3.11, 3.12 or 3.13, and set PYTHON to it"
+}
+
+# Whether .venv holds nothing but what `python -m venv` puts there.
+bare() {
+  [ -f .venv/pyvenv.cfg ] && ! ls -A .venv .venv/lib/*/site-packages 2>/dev/null |
+    grep -Evq '^(|.*:|bin|include|lib|lib64|pyvenv\.cfg|\.gitignore|(pip|setuptools)(-.*)?|pkg_resources|_?distutils.*)$'
+}
+
+if [ -e .venv ] || [ -L .venv ]; then
+  if [ -f $mark ] && ! compgen -G '.venv/installed-*' >/dev/null; then
+    rm -rf .venv  # its first install was cut short
+  elif [ -n "$(fault .venv/bin/python)" ] || ! .venv/bin/python -m pip --version >/dev/null 2>&1; then
+    [ -f $mark ] || bare ||
+      refuse "$PWD/.venv has no working Python 3.11 to 3.13 with pip, and may be yours; move it away"
+    rm -rf .venv
+  fi
 fi
+
+if [ ! -e .venv ]; then
+  python=${PYTHON:-python3}
+  problem=$(fault "$python")
+  [ -z "$problem" ] || refuse "$python $problem"
+  trap 'rm -rf .venv' EXIT
+  mkdir .venv
+  touch $mark
+  "$python" -m venv .venv
+fi
+echo "Installing crossnet$extras into .venv; the first time takes a few minutes." >&2
+.venv/bin/python -m pip install --quiet --prefer-binary --constraint scripts/constraints.txt --editable ".$extras"
+echo "$inputs" > "$stamp"
+trap - EXIT
