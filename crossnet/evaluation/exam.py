@@ -24,6 +24,7 @@ from crossnet.ops.ranking import Ranks, ScoreRows
 class EvaluationSettings:
     """See conf/config.yaml."""
 
+    protocol: Literal["strict", "paper"] = "strict"
     baselines: bool = True
     control: bool = True
     protocol: Literal["strict", "paper"] = "strict"
