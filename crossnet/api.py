@@ -77,7 +77,7 @@ def align(
     graphs: Sequence[str] | None = None,
     *,
     run: Run | str | Path | None = None,
-    by: Literal["transduction", "vectors"] = "transduction",
+    by: Literal["transduction", "vectors", "inferred"] = "transduction",
     nodes: Nodes | None = None,
     top: int | None = None,
     out: str | Path | None = None,
@@ -168,9 +168,10 @@ def evaluate(
     columns: Columns = None,
     header: bool | None = None,
     filter: Literal["all", "train_valid", "train"] | None = None,
+    protocol: Literal["strict", "paper"] | None = None,
 ) -> dict[str, float]:
     """See `Run.evaluate`."""
-    return load(run).evaluate(graph, pairs=pairs, columns=columns, header=header, filter=filter)
+    return load(run).evaluate(graph, pairs=pairs, columns=columns, header=header, filter=filter, protocol=protocol)
 
 
 def report(

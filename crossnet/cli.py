@@ -32,9 +32,9 @@ Predict missing links in a sparse graph by borrowing from related graphs.
       pairs=FILE [columns.source=HEADING columns.target=HEADING] [header=false]
       two of head=NAME relation=NAME tail=NAME, or queries=FILE, on a knowledge graph
       on bipartite data, graph= is the nodes' side; queries=FILE names all sides but one
-  crossnet align run=RUN|SETTINGS [graphs=[a,b]] [top=3] [nodes=LIST] [by=vectors] [out=FILE]
+  crossnet align run=RUN|SETTINGS [graphs=[a,b]] [top=3] [nodes=LIST] [by=vectors|inferred] [out=FILE]
   crossnet embed run=RUN [graph=NAME] [nodes=LIST] [out=FILE]
-  crossnet evaluate run=RUN [graph=NAME] [pairs=FILE] [filter=train_valid]
+  crossnet evaluate run=RUN [graph=NAME] [pairs=FILE] [filter=train_valid] [protocol=paper]
   crossnet workspace entity=TEAM [project=NAME] [kind=graphs|triples|bipartite]   a view in W&B
 
 A LIST is [a,b,"c, d"] or a file. out= takes .csv, .tsv or .parquet.
@@ -46,7 +46,7 @@ Choices
 Common settings (crossnet --cfg job shows all)
   dataset=graphs dataset.path=DIR   your own tables; also dataset=triples, dataset=bipartite
   target=GRAPH                      the graph that matters
-  refit=true                        after evaluation, train on every known link
+  refit=false                       skip the last fit, to every known link
   seed=0  trainer.max_steps=200  trainer.accelerator=cpu  hydra.run.dir=DIR"""
 
 
@@ -169,7 +169,7 @@ def _align(words: list[str]) -> None:
         say(
             ("With {known:,} anchors known and {held_out:,} held out: " + figures).format_map(anchors.metrics)
         )
-    else:
+    elif question.get("by") != "inferred":
         say("No anchors were held out; see split.keep_anchors")
 
 

@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from crossnet.answers.guests import ridge
 from crossnet.answers.names import Directory
 from crossnet.answers.questions import Nodes, checked_top, find_nodes
 from crossnet.answers.tables import ranked, with_ids
@@ -20,13 +21,13 @@ from crossnet.data.split import Split
 from crossnet.data.study import Graph
 from crossnet.errors import CrossnetError, unknown
 from crossnet.evaluation.metrics import rank_metrics
+from crossnet.models.matching import Ties
 from crossnet.ops.ranking import ScoreRows, best_of_rows, rank
 from crossnet.ops.sparse import top_of_rows
 from crossnet.product.align import transduce
 
 HELD_OUT = 0.2  # of the anchors, for the metrics, where the split withheld none
 RANKED = 5000  # the most held-out anchors that are ranked
-RIDGE = 1e-2
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,14 +77,28 @@ def find_anchors(
     return Anchors(table, metrics)
 
 
-def _pair(split: Split, names: Sequence[str] | None) -> tuple[Graph, Graph, np.ndarray, np.ndarray]:
-    """The two graphs, (a, 2) the anchors in use, and (b, 2) those that the split withheld."""
+def inferred_anchors(split: Split, graphs: Sequence[str] | None, ties: Ties) -> Anchors:
+    """The anchors that a model guessed and uses, the surest first."""
+    left, right = (split.graphs[name].graph for name in _two(split, graphs))
+    pairs = ties.inferred(left.name, right.name)
+    pairs = pairs[np.argsort(-ties.confidence[left.name][pairs[:, 0]], kind="stable")]
+    scores = pd.DataFrame({"score": ties.confidence[left.name][pairs[:, 0]].astype(float)})
+    return Anchors(with_ids({left.name: (left, pairs[:, 0]), right.name: (right, pairs[:, 1])}, scores), {})
+
+
+def _two(split: Split, names: Sequence[str] | None) -> Sequence[str]:
     names = list(split.graphs) if names is None else names
     if isinstance(names, str) or len(names) != 2 or names[0] == names[1]:
         raise CrossnetError(f"graphs: name two of {', '.join(split.graphs)}, as in graphs=[a,b]")
     for name in names:
         if name not in split.graphs:
             raise unknown("graphs", str(name), split.graphs)
+    return names
+
+
+def _pair(split: Split, names: Sequence[str] | None) -> tuple[Graph, Graph, np.ndarray, np.ndarray]:
+    """The two graphs, (a, 2) the anchors in use, and (b, 2) those that the split withheld."""
+    names = _two(split, names)
     for each in split.alignments:
         if {each.left, each.right} == set(names):
             way = 1 if each.left == names[0] else -1
@@ -101,9 +116,7 @@ def _by_vectors(ours: Tensor, theirs: Tensor, known: np.ndarray) -> ScoreRows:
     """Cosines after the linear map that best takes anchored vectors to their counterparts."""
     ours, theirs = normalize(ours.double()), normalize(theirs.double())
     sources, targets = ours[known[:, 0].copy()], theirs[known[:, 1].copy()]
-    gram = sources.T @ sources
-    gram += torch.eye(len(gram)) * (RIDGE * gram.diagonal().mean() + 1e-12)
-    mapped = normalize(ours @ torch.linalg.solve(gram, sources.T @ targets)).float()
+    mapped = normalize(ours @ ridge(sources, targets)).float()
     barred = ~theirs.any(dim=1).index_fill_(0, torch.tensor(known[:, 1].copy()), False)
     return lambda rows: (mapped[rows] @ theirs.float().T).masked_fill_(barred, -torch.inf)
 

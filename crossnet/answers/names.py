@@ -52,6 +52,10 @@ class Directory:
             (found[place],) = matches
         return found
 
+    def has(self, names: Sequence[str] | np.ndarray) -> np.ndarray:
+        """(k,) whether each name means any node."""
+        return np.array([name in self.by_id or bool(self._called(name)) for name in names], bool)
+
     def _called(self, name: str) -> set[int]:
         """The nodes that a name which is no id may mean. It may be spelt as our CSV files spell a formula."""
         plain = re.sub(ESCAPED, r"\1", name)

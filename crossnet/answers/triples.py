@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from crossnet.answers.common import GraphAnswerer, best_allowed
+from crossnet.answers.common import GraphAnswerer, best_allowed, known_rows, labelled
+from crossnet.answers.guests import Host
 from crossnet.answers.names import Directory
 from crossnet.answers.questions import Columns, Question, Rows, as_table, checked_top, refuse
 from crossnet.answers.reading import TripleTable, read_queries, read_triples
@@ -24,8 +25,8 @@ ASKED = -1
 class TripleAnswerer(GraphAnswerer):
     scorer: TripleScorer
 
-    def __init__(self, graph: Graph, scorer: TripleScorer) -> None:
-        super().__init__(graph, scorer)
+    def __init__(self, graph: Graph, scorer: TripleScorer, host: Host | None = None) -> None:
+        super().__init__(graph, scorer, host)
         assert graph.relations is not None
         self.relations = Directory(graph.name, graph.relations, kind="relation")
         self.trained = scorer.ways[: scorer.relations].any(dim=1).numpy()
@@ -34,7 +35,8 @@ class TripleAnswerer(GraphAnswerer):
         if question.pairs is not None:
             table = read_triples(as_table("pairs", question.pairs, ROLES), question.columns, question.header)
             facts = self._find(table)
-            return with_scores(table.frame, {"score": self.scorer.triples(facts)}, self._has_evidence(facts))
+            answerer = self.about(facts[:, ::2])
+            return with_scores(table.frame, {"score": answerer.scorer.triples(facts)}, answerer._has_evidence(facts))
         reason = "{}: on a knowledge graph, give two of head, relation and tail, or queries"
         refuse(reason, node=question.node, nodes=question.nodes)
         if question.queries is None:
@@ -44,11 +46,16 @@ class TripleAnswerer(GraphAnswerer):
             queries = as_table("queries", question.queries, ROLES)
             asked = self._find(read_queries(queries, question.columns, question.header))
         allowed = question.allowed(self.directory)
-        return self._complete(asked, allowed, checked_top(question.top, len(asked), len(allowed)))
+        top = checked_top(question.top, len(asked), len(allowed))
+        return self.about(asked[:, ::2], allowed)._complete(asked, allowed, top)
 
-    def links(self, triples: Rows, columns: Columns, header: bool | None) -> Links:
-        facts = self._find(read_triples(as_table("pairs", triples, ROLES), columns, header))
-        return Links.union([Links(facts[:, ::2], relation=facts[:, 1])])
+    def links(self, triples: Rows, columns: Columns, header: bool | None) -> tuple[Links, Links]:
+        """The true and the false triples of a table, among the graph's own entities and relations."""
+        table, own = read_triples(as_table("pairs", triples, ROLES), columns, header), Directory.of(self.graph)
+        named = (own, table.head), (self.relations, table.relation), (own, table.tail)
+        rows = known_rows(table, *named)
+        head, relation, tail = (each.find(names[rows], partial(_where, table, rows)) for each, names in named)
+        return labelled(Links(np.column_stack([head, tail]), relation=relation), table.is_link()[rows])
 
     def _one_query(self, *cells: str | int | None) -> np.ndarray:
         """(1, 3) from a head, a relation and a tail, one of them None or ?."""
@@ -76,7 +83,7 @@ class TripleAnswerer(GraphAnswerer):
             candidates: (c,) the entities that may fill a blank.
         """
         answerable, count = self._has_evidence(queries), self.scorer.relations
-        known, entities = as_facts(self.graph.links), np.zeros(self.graph.size, bool)
+        known, entities = as_facts(self.graph.settled()), np.zeros(self.graph.size, bool)
         entities[candidates] = self.evidence[candidates]
         both_ways = with_inverses(known, count)
         # For each blank: the two cells that make the question, and what they are looked up and scored with.

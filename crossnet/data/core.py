@@ -32,7 +32,7 @@ class Kept:
         return np.tile(self.relations, 2)
 
     def facts(self, facts: np.ndarray) -> np.ndarray:
-        """(f, 3) heads, ways and tails of the core, as the graph numbers them. Other graphs' ways come last."""
+        """(f, 3) heads, ways and tails of the core, as the graph numbers them; others' ways come last."""
         others = len(self.ways) + np.arange(facts[:, 1].max(initial=0) + 1)
         nodes, ways = np.flatnonzero(self.nodes), np.append(np.flatnonzero(self.ways), others)
         return np.column_stack([nodes[facts[:, 0]], ways[facts[:, 1]], nodes[facts[:, 2]]])
@@ -47,8 +47,12 @@ def spread(rows: Tensor, kept: np.ndarray) -> Tensor:
     return whole
 
 
-def training_core(split: Split) -> tuple[Split, dict[str, Kept]]:
-    """The training links among the nodes that have a link, features, or an anchor to a node that has."""
+def training_core(split: Split, anchored: bool) -> tuple[Split, dict[str, Kept]]:
+    """The training links among the nodes that have a link or features.
+
+    Args:
+        anchored: also keep the nodes that have an anchor to one of those.
+    """
     described = {}
     for name, each in split.graphs.items():
         graph = each.graph
@@ -58,12 +62,12 @@ def training_core(split: Split) -> tuple[Split, dict[str, Kept]]:
     kept = {}
     for name, each in split.graphs.items():
         nodes = described[name].copy()
-        for other, anchors in split.partners(name):
+        for other, anchors in split.partners(name) if anchored else ():
             nodes[anchors[described[other.graph.name][anchors[:, 0]], 1]] = True
         kept[name] = Kept(nodes | _is_complete(each, nodes), _trained_relations(each))
     graphs = {name: _core(each, kept[name]) for name, each in split.graphs.items()}
     alignments = [_among(each, kept[each.left], kept[each.right]) for each in split.alignments]
-    return Split(graphs, [each for each in alignments if len(each.pairs)]), kept
+    return Split(graphs, [each for each in alignments if len(each.pairs) or not anchored]), kept
 
 
 def _is_complete(split: GraphSplit, nodes: np.ndarray) -> bool:

@@ -54,7 +54,7 @@ def training_folds(
             if rows.time is not None and len(dates):
                 shown = rows.time < dates[number]
                 options.insert(0, (shown, ~shown & (rows.time < dates[number - 1]) if number else ~shown))
-            # A graph with no link on one side of the date is hidden at random, and one of one unit not at all.
+            # Where the date does not divide a graph, its fold is random; a lone unit is never hidden.
             everything = np.ones(len(rows), bool)
             shown, hidden = next(
                 (it for it in options if it[0].any() and it[1].any()), (everything, ~everything)

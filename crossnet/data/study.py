@@ -120,6 +120,10 @@ class Graph:
         """(n,) whether each node stands in one of `links`."""
         return np.bincount(links.pairs.ravel(), minlength=self.size) > 0
 
+    def settled(self) -> Links:
+        """What is never suggested: `links`, and the known non-links."""
+        return Links.union([self.links, *self.non_links.values()]) if self.non_links else self.links
+
     def known_links(self) -> Links:
         """Every pair that is linked, in any part and at any time."""
         return Links.union([self.links, *(part for part in (self.valid, self.test) if part)])

@@ -10,6 +10,7 @@ import torch
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from crossnet.data.matrices import answers_to
 from crossnet.evaluation.exam import without
 from crossnet.evaluation.triples import TripleExam
 from crossnet.models.triples.scorer import TripleScorer
@@ -40,8 +41,10 @@ def _contest(
 ) -> tuple[np.ndarray, np.ndarray]:
     """(q, 1 + k, terms) for each answer and its rivals, and (q, 1 + k) which of those are real."""
     queries = asked[:, :2]
+    # Nor do pairs that the split never holds out, or they would learn that a fact never has an inverse.
+    hidden = answers_to(queries, known, len(scorer.vectors)) + exam.never_held_out[queries[:, 0]]
     rows = without(lambda some: scorer.rows(queries[some]), np.flatnonzero(~exam.seen))
-    scores, rivals = best_of_rows(rows, min(RIVALS, int(exam.seen.sum())), exam.no_rivals(queries, known))
+    scores, rivals = best_of_rows(rows, min(RIVALS, int(exam.seen.sum())), hidden)
     tails = np.column_stack([asked[:, 2], rivals])
     terms = scorer.terms(np.column_stack([queries.repeat(tails.shape[1], axis=0), tails.ravel()]))
     scores = np.column_stack([scorer.answers(asked), scores])

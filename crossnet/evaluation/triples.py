@@ -32,7 +32,7 @@ class TripleExam(Exam):
 
     @property
     def sets_unseen_apart(self) -> bool:
-        """A given split is ranked whole, as the field does, so that its figures compare with published ones."""
+        """A given split is ranked whole, as the field does, so that its figures compare with others."""
         return self.strict and self.held_out.by != "given"
 
     def metrics(self, scorer: TripleScores, breakdown: bool = False) -> dict[str, float]:
@@ -70,16 +70,12 @@ class TripleExam(Exam):
         assert self.graph.relations is not None
         return with_inverses(as_facts(links), len(self.graph.relations))
 
-    def no_rivals(self, queries: np.ndarray, known: np.ndarray) -> csr_array:
-        """(q, n) for (q, 2) heads and ways: the answers among the (f, 3) `known`, and what cannot be one."""
-        return answers_to(queries, known, self.graph.size) + self.never_held_out[queries[:, 0]]
-
     def _rank(self, scorer: TripleScores, links: Links, asked: np.ndarray, barred: np.ndarray) -> Ranks:
         questions = self.questions(links)[asked.ravel()]
         queries, query = _distinct(questions)
         marked = self.elsewhere[queries[:, 0]] if self.strict and self.elsewhere is not None else None
         rows = without(lambda some: scorer.rows(queries[some]), barred)
-        return rank(rows, query, questions[:, 2], self.no_rivals(queries, self.questions(self.known)), marked)
+        return rank(rows, query, questions[:, 2], answers_to(queries, self.questions(self.known), self.graph.size), marked)
 
 
 def _distinct(asked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -62,15 +62,30 @@ class Ties:
             confidence=whole(self.confidence, 0),
         )
 
+    def anchored(self, left: str, right: str) -> np.ndarray:
+        """(a, 2) the nodes of two graphs that are one entity by the given anchors, also through a third."""
+        return _equal(self.given[left], self.given[right])
+
     def inferred(self, left: str, right: str) -> np.ndarray:
-        """(k, 2) the nodes of two graphs that are one entity only by inference."""
-        _, ours, theirs = np.intersect1d(self.nodes[left], self.nodes[right], return_indices=True)
-        return np.column_stack([ours, theirs])[self.given[left][ours] != self.given[right][theirs]]
+        """(k, 2) those that are one entity only by inference."""
+        pairs = _equal(self.nodes[left], self.nodes[right])
+        return pairs[self.given[left][pairs[:, 0]] != self.given[right][pairs[:, 1]]]
+
+    @property
+    def guesses(self) -> int:
+        """How many anchors were inferred."""
+        before, after = (len(np.unique(np.concatenate(list(it.values())))) for it in (self.given, self.nodes))
+        return before - after
 
     def sureness(self, name: str) -> np.ndarray:
         """(n,) 1 for a node with a given anchor, less for one with an inferred anchor, and else 0."""
         anchored = np.bincount(np.concatenate(list(self.given.values())))[self.given[name]] > 1
         return np.maximum(anchored, 0.8 * self.confidence[name]).astype(np.float32)
+
+
+def _equal(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    ids, *places = np.intersect1d(left, right, return_indices=True)
+    return np.column_stack(places)[ids >= 0]
 
 
 class Groups:
@@ -85,7 +100,7 @@ class Groups:
         self.leader = np.arange(len(self.graph))
         self.confidence = np.zeros(
             len(self.graph), np.float32
-        )  # of the guesses, by the item that was guessed
+        )  # of the guess that joined each item
         self._members: dict[int, list[int]] = {}  # of each group that has several
 
     def items(self, anchors: AnchorTensors, pairs: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -63,6 +64,10 @@ class Scorer:
             self, vectors=spread(self.vectors, kept.nodes), evidence=spread(self.evidence, kept.nodes)
         )
 
+    def hosting(self, places: np.ndarray, vectors: Tensor, lender: Any, nodes: np.ndarray) -> Scorer:
+        """With the (k,) `nodes` of another graph's scorer at `places`, and (k, d) `vectors` for them."""
+        return hosted(self, places, vectors, lender.evidence[nodes])
+
     def reversed(self) -> Scorer:
         """The scorer that ranks sources for a target."""
         return self if self.direction is None else replace(self, direction=self.direction.T)
@@ -80,3 +85,20 @@ def _bilinear(vectors: Tensor, form: Tensor | None, pairs: np.ndarray) -> np.nda
         left, right = (vectors.index_select(0, ends).double() for ends in chunk.T)
         scores.append(torch.linalg.vecdot(left if form is None else left @ form.double(), right))
     return torch.cat(scores).cpu().numpy()
+
+
+def with_rows(table: Tensor, places: np.ndarray, rows: Tensor | float) -> Tensor:
+    """A copy of (n, …) `table` with `rows` at the (k,) `places`, which may lie past its end."""
+    more = max(0, int(places.max()) + 1 - len(table))
+    grown = torch.cat([table, table.new_zeros(more, *table.shape[1:])])
+    grown[places] = rows
+    return grown
+
+
+def hosted(scorer: Any, places: np.ndarray, vectors: Tensor, evidence: Tensor) -> Any:
+    """The scorer with (k, d) `vectors` for the nodes at the (k,) `places`."""
+    return replace(
+        scorer,
+        vectors=with_rows(scorer.vectors, places, vectors),
+        evidence=with_rows(scorer.evidence, places, evidence),
+    )

@@ -15,7 +15,7 @@ from crossnet.models.encoders import Encoder, Encoding
 from crossnet.models.inputs import Inputs, InputSettings
 from crossnet.models.matching import AS_GIVEN, AnchorUse, Ties, facts_seen_from
 from crossnet.models.regularizers import Regularizer
-from crossnet.models.sharing import Sharing
+from crossnet.models.sharing import Anchors, Sharing
 from crossnet.models.table import Table, whole
 
 T = TypeVar("T")
@@ -53,6 +53,11 @@ class Recipe:
     def task(self) -> type["LinkTask"]:
         """A decoder may need a task of its own."""
         return getattr(getattr(self.decoder, "func", None), "task", LinkTask)
+
+    @property
+    def crosses_anchors(self) -> bool:
+        """Whether a node can learn from its counterparts."""
+        return self.regularizer is not None or isinstance(self.sharing, Anchors)
 
     @property
     def structural(self) -> bool:

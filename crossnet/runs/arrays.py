@@ -164,11 +164,19 @@ def load_split(path: Path) -> Split:
                 _links_if_any(arrays, f"{index}/whole_train"),
             )
             graphs[name] = GraphSplit(_graph(arrays, name), train, held_out, whole_train)
-        alignments = [
-            Alignment(left, right, arrays[f"anchors/{index}"], withheld=arrays.get(f"withheld/{index}"))
-            for index, (left, right) in enumerate(decode(arrays["alignments"]))
-        ]
-        return Split(graphs, alignments)
+        return Split(graphs, _alignments(arrays))
+
+
+def load_alignments(path: Path) -> list[Alignment]:
+    with open_arrays(path) as arrays:
+        return _alignments(arrays)
+
+
+def _alignments(arrays: Arrays) -> list[Alignment]:
+    return [
+        Alignment(left, right, arrays[f"anchors/{index}"], withheld=arrays.get(f"withheld/{index}"))
+        for index, (left, right) in enumerate(decode(arrays["alignments"]))
+    ]
 
 
 def _graph(arrays: Arrays, name: str) -> Graph:

@@ -6,13 +6,14 @@ What only some verbs need is imported inside them, so that `predict` starts quic
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
 from crossnet.answers import output
+from crossnet.answers.guests import Host, Lender
 from crossnet.answers.links import LinkAnswerer
 from crossnet.answers.questions import Columns, Nodes, Question, Rows, refuse
 from crossnet.answers.triples import TripleAnswerer
@@ -23,8 +24,11 @@ from crossnet.runs.folder import RunFolder
 
 if TYPE_CHECKING:
     from crossnet.answers.anchors import Anchors
-    from crossnet.data.study import Links
+    from crossnet.data.study import Graph, Links
     from crossnet.evaluation.exam import EvaluationSettings
+    from crossnet.models.matching import Ties
+
+ALIGN_BY = ("transduction", "vectors", "inferred")
 
 
 class Run:
@@ -68,6 +72,16 @@ class Run:
     def headline(self) -> list[str]:
         """The graphs behind the overall metrics: the target, or all."""
         return list(self._manifest["headline"])
+
+    @property
+    def dropped(self) -> list[str]:
+        """The alignments that were left out, because validation was clearly better without them."""
+        return list(self._manifest.get("dropped", []))
+
+    @property
+    def guesses(self) -> int:
+        """How many anchors the model that answers has inferred."""
+        return 0 if self.kind == "bipartite" or self._ties is None else self._ties.guesses
 
     @property
     def config(self) -> dict[str, Any]:
@@ -142,7 +156,7 @@ class Run:
         self,
         graphs: Sequence[str] | None = None,
         *,
-        by: Literal["transduction", "vectors"] = "transduction",
+        by: Literal["transduction", "vectors", "inferred"] = "transduction",
         nodes: Nodes | None = None,
         top: int | None = None,
         out: str | Path | None = None,
@@ -151,19 +165,27 @@ class Run:
         """For each node of the first graph that has no anchor, its `top` (3) likeliest in the second.
 
         Args:
-            by: transduction over the product of the run's graphs, or the vectors that it learned.
+            by: transduction over the product of the run's graphs, or the vectors that it learned; or
+                inferred, for just the anchors that the model guessed and uses.
         """
-        from crossnet.answers.anchors import find_anchors
+        from crossnet.answers.anchors import find_anchors, inferred_anchors
 
-        if by not in ("transduction", "vectors"):
-            raise unknown("by", str(by), ("transduction", "vectors"))
+        if by not in ALIGN_BY:
+            raise unknown("by", str(by), ALIGN_BY)
         if self.kind == "bipartite":
             raise CrossnetError(
                 "align is for aligned graphs; on bipartite data, predict ranks the missing links"
             )
         destination = output.destination(out, overwrite)
-        vectors = (lambda name: self._answerer(name).scorer.vectors) if by == "vectors" else None
-        anchors = find_anchors(arrays.load_split(self._folder.split_file), graphs, vectors, nodes, top)
+        split = arrays.load_split(self._folder.split_file)
+        if by != "inferred":
+            vectors = (lambda name: self._answerer(name).scorer.vectors) if by == "vectors" else None
+            anchors = find_anchors(split, graphs, vectors, nodes, top)
+        elif self._ties is None:
+            raise CrossnetError("by=inferred: this run records no ties; train it again with model=bridge")
+        else:
+            refuse("by=inferred lists every guess, so leave {} out", nodes=nodes, top=top)
+            anchors = inferred_anchors(split, graphs, self._ties)
         output.deliver(anchors.table, destination)
         return anchors
 
@@ -175,23 +197,25 @@ class Run:
         columns: Columns = None,
         header: bool | None = None,
         filter: Literal["all", "train_valid", "train"] | None = None,
+        protocol: Literal["strict", "paper"] | None = None,
     ) -> dict[str, float]:
         """The metrics, computed afresh: on the held-out links, or on `pairs` that became links since.
 
         Args:
             filter: which known links are no rivals in a ranking; by default as in training.
+            protocol: whether nodes without a training link are set apart; likewise.
         """
         from crossnet.config.binding import bind
         from crossnet.evaluation.exam import EvaluationSettings
 
-        given = self.config["evaluation"] | ({"filter": filter} if filter else {})
+        given = self.config["evaluation"] | {key: it for key, it in {"filter": filter, "protocol": protocol}.items() if it}
         settings = bind(EvaluationSettings, given, "evaluation")()
         if self.kind == "bipartite":
             refuse("{} does not apply to the evaluation of bipartite data", graph=graph, filter=filter)
             return self._evaluate_cells(settings, pairs, columns, header)
         if pairs is None:
             return self._evaluate_held_out(settings, graph)
-        return self._evaluate_later(settings, graph, self._answerer(graph).links(pairs, columns, header))
+        return self._evaluate_later(settings, graph, *self._answerer(graph).links(pairs, columns, header))
 
     def _evaluate_held_out(self, settings: EvaluationSettings, graph: str | None) -> dict[str, float]:
         from crossnet.evaluation.results import evaluate
@@ -205,7 +229,7 @@ class Run:
         return evaluate(validated, tested, split, headline, settings, control)
 
     def _evaluate_later(
-        self, settings: EvaluationSettings, graph: str | None, links: Links
+        self, settings: EvaluationSettings, graph: str | None, links: Links, non_links: Links
     ) -> dict[str, float]:
         """The model that answers, on those of `links` that it did not train on."""
         from crossnet.evaluation.results import evaluate_part
@@ -213,7 +237,7 @@ class Run:
         split = arrays.load_split(self._folder.split_file)
         name = self._graph_name(graph)
         split = split.with_all_links() if self._stages["predict"] == "refit" else split.with_borrowed_links()
-        split = split.with_test_links(name, links)
+        split = split.with_test_links(name, links, non_links)
         for note in split.notes:
             say(note)
         return evaluate_part({name: self._answerer(name).scorer}, split, "test", [name], settings)
@@ -268,7 +292,28 @@ class Run:
             return self._answerers[graph]
         name = self._graph_name(graph)
         if name not in self._answerers:
-            stored = arrays.load_graph(self._folder.split_file, name)
+            stored, scorer = self._load(name)
             kind = LinkAnswerer if stored.relations is None else TripleAnswerer
-            self._answerers[name] = kind(stored, self._scorer("predict", name))
+            self._answerers[name] = kind(stored, scorer, self._host(stored, scorer))
         return self._answerers[name]
+
+    def _load(self, name: str) -> tuple[Graph, Any]:
+        return arrays.load_graph(self._folder.split_file, name), self._scorer("predict", name)
+
+    def _host(self, graph: Graph, scorer: Any) -> Host | None:
+        """Where the model learns across anchors, the other graphs' nodes can be asked about too."""
+        config, ties = self.config, self._ties
+        if config["sharing"]["name"] != "anchors" and config["regularizer"]["name"] == "none":
+            return None
+        alignments = [it for it in arrays.load_alignments(self._folder.split_file) if it.name not in self.dropped]
+        lenders = {
+            name: Lender.of(name, graph.name, alignments, ties, partial(self._load, name))
+            for name in self.graphs
+            if name != graph.name
+        }
+        lenders = {name: each for name, each in lenders.items() if len(each.anchors)}
+        return Host(graph, scorer, lenders, ties.nodes[graph.name] if ties else None)
+
+    @cached_property
+    def _ties(self) -> Ties | None:
+        return arrays.load_ties(self._folder.scorer_file(self._stages["predict"]))

@@ -73,12 +73,3 @@ def _reciprocal_ranks(pair: Batch, ids: dict[str, np.ndarray], exam: Exam) -> np
     return (1 / ranks).reshape(2, -1).mean(axis=0)
 
 
-def guess_notes(ties: Ties | None) -> list[str]:
-    if ties is None:
-        return []
-    count = sum(
-        len(np.unique(np.concatenate(list(ids.values())))) * sign
-        for ids, sign in ((ties.given, 1), (ties.nodes, -1))
-    )
-    listing = "`crossnet align run=… by=inferred` lists them"
-    return [f"sharing: further anchors inferred from the links: {count:,}; {listing}"] * bool(count)

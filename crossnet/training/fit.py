@@ -22,7 +22,7 @@ from crossnet.models.sharing import Anchors
 from crossnet.ops.dgl import load_dgl
 from crossnet.ops.neighbours import NEEDED_BY
 from crossnet.runs.folder import RunFolder
-from crossnet.training.anchors import doubtful_alignments, earned_inference, guess_notes
+from crossnet.training.anchors import doubtful_alignments, earned_inference
 from crossnet.training.checkpoints import Checkpoints
 from crossnet.training.module import CrossnetModule
 from crossnet.training.plan import Plan
@@ -60,7 +60,8 @@ class Fit:
         self.plan, self.phases, self.earlier = plan, plan.phases(split), earlier
         if sampled := plan.sampled(split):
             load_dgl(NEEDED_BY, "set batch.sample=false")
-        self.data = MultiGraphData(Batch.of(split, plan.batch, sampled, plan.ranks.count).to(plan.device))
+        batch = Batch.of(split, plan.batch, sampled, plan.ranks.count, plan.recipe.crosses_anchors)
+        self.data = MultiGraphData(batch.to(plan.device))
         self.exams = exams(split, "valid", plan.evaluation) if earlier is None and plan.validates else {}
         self._check_exams()
         self.doubtful: frozenset[str] = frozenset()
@@ -70,7 +71,7 @@ class Fit:
             task = plan.recipe.task(self.data.batch, plan.recipe, self.use)
         for phase in self.phases:
             task.check(plan.device, phase.trained)
-        self.notes = guess_notes(task.answering_ties)
+        self.notes: list[str] = []
         if sampled:
             self.notes.append(f"training in mini-batches of {plan.batch.links:,} links for each graph")
         epoch = self.data.batch.steps_per_epoch

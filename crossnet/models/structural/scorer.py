@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
-from torch.nn.functional import cosine_similarity, silu
+from torch.nn.functional import cosine_similarity, pad, silu
 
 from crossnet.data.matrices import indicator
-from crossnet.models.scorer import Scorer
+from crossnet.models.scorer import Scorer, hosted
 from crossnet.models.structural.retriever import PROBES, Retriever
 from crossnet.models.structural.structure import Structure
 from crossnet.ops.pairs import pair_dot
@@ -30,7 +31,7 @@ class StructuralScorer(Scorer):
 
     Attributes:
         features: (n, f) or None.
-        candidates: how many of a node's best by the retriever are rescored in a ranking; in an answer, twice that.
+        candidates: how many of a node's best by the retriever are rescored; in an answer, twice that.
         backwards: rows rank the sources of a target.
     """
 
@@ -74,7 +75,7 @@ class StructuralScorer(Scorer):
             scores = torch.full(usable.shape, -torch.inf)
             row, place = usable.nonzero()
             scores[row, place] = torch.from_numpy(self.asked(nodes[some[row]], allowed[columns[row, place]]))
-            scores, places = (each.numpy() for each in scores.topk(min(top, count)))
+            scores, places = (each[:, :top].numpy() for each in scores.sort(descending=True, stable=True))
             row, place = np.isfinite(scores).nonzero()
             found.append(np.stack([some[row], columns[row, places[row, place]]]))
         return tuple(np.concatenate(found, axis=1))
@@ -106,6 +107,13 @@ class StructuralScorer(Scorer):
         ids = self.structure.ids_in(self.structure.own)
         links = self.structure.own.outgoing(ids[nodes], self.backwards is not None)[:, ids]
         return links + indicator(np.column_stack([np.arange(len(nodes)), nodes]), *links.shape)
+
+    def hosting(self, places: np.ndarray, vectors: Tensor, lender: Any, nodes: np.ndarray) -> StructuralScorer:
+        scorer = hosted(self, places, vectors, lender.evidence[nodes])
+        features = self.features
+        if features is not None:  # a new node gets zeros, as does any node without a row of features
+            features = pad(features, (0, 0, 0, len(scorer.vectors) - len(features)))
+        return replace(scorer, features=features, structure=self.structure.hosting(places, lender.structure, nodes))
 
     def reversed(self) -> StructuralScorer:
         return self if self.direction is None else self._reversed

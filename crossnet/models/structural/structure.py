@@ -50,6 +50,14 @@ class Structure:
         places = kept.places
         return replace(self, ids=np.append(self.ids, -1)[places], sure=np.append(self.sure, 0)[places])
 
+    def hosting(self, places: np.ndarray, lender: Structure, nodes: np.ndarray) -> Structure:
+        """With the (k,) `nodes` of another graph at `places`: anchored, and without links in this graph."""
+        more = max(0, int(places.max()) + 1 - len(self.ids))
+        ids, own_ids, sure = (np.pad(each, (0, more)) for each in (self.ids, self.ids_in(self.own), self.sure))
+        merged = MERGED in self.views and MERGED in lender.views
+        ids[places], own_ids[places], sure[places] = lender.ids[nodes] if merged else -1, -1, merged
+        return replace(self, ids=ids, own_ids=own_ids, sure=sure)
+
     def ids_in(self, view: View) -> np.ndarray:
         return self.own_ids if view is self.own and self.own_ids is not None else self.ids
 

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from crossnet.data.core import Kept, spread
+from crossnet.models.scorer import hosted
 from crossnet.models.triples.rules import ANSWER_TERMS, ITSELF, LINK_TERMS, SHARED, TERMS, Rules
 
 FACTS_PER_CHUNK = 2**12
@@ -51,6 +52,10 @@ class TripleScorer:
         """From a graph's core to all of its entities and relations. The others get zeros, and so no noise."""
         vectors, evidence = (spread(each, kept.nodes) for each in (self.vectors, self.evidence))
         return replace(self, vectors=vectors, evidence=evidence, ways=spread(self.ways, kept.ways))
+
+    def hosting(self, places: np.ndarray, vectors: Tensor, lender: TripleScorer, nodes: np.ndarray) -> TripleScorer:
+        """As for a Scorer. The rules know no fact of these entities."""
+        return hosted(self, places, vectors, lender.evidence[nodes])
 
     def with_rules(self, facts: np.ndarray) -> TripleScorer:
         return replace(
