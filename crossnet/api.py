@@ -171,7 +171,9 @@ def evaluate(
     protocol: Literal["strict", "paper"] | None = None,
 ) -> dict[str, float]:
     """See `Run.evaluate`."""
-    return load(run).evaluate(graph, pairs=pairs, columns=columns, header=header, filter=filter, protocol=protocol)
+    return load(run).evaluate(
+        graph, pairs=pairs, columns=columns, header=header, filter=filter, protocol=protocol
+    )
 
 
 def report(

@@ -14,6 +14,14 @@ os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 REAL_DATA = Path(os.environ["CROSSNET_DATA"]).resolve() if os.environ.get("CROSSNET_DATA") else None
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache_folder(tmp_path_factory):
+    """Answers leave their digests in the cache folder, which must not be the user's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture
 def real_data(monkeypatch):
     """The folder of public data sets; the test is skipped without one."""

@@ -25,11 +25,9 @@ class GraphAnswerer:
 
     def __init__(self, graph: Graph, scorer: Any, host: Host | None = None) -> None:
         self.graph, self.scorer, self.host = graph, scorer, host
+        self.directory = host or Directory.of(graph)
+        self.directories = [self.directory]
         self.evidence = scorer.evidence.numpy()
-
-    @cached_property
-    def directory(self) -> Directory:
-        return self.host or Directory.of(self.graph)
 
     def vectors(self, nodes: Nodes | None) -> pd.DataFrame:
         found = find_nodes(self.directory, "nodes", nodes)

@@ -37,7 +37,11 @@ class Lender:
 
     @staticmethod
     def of(
-        name: str, host: str, alignments: list[Alignment], ties: Ties | None, load: Callable[[], tuple[Graph, Any]]
+        name: str,
+        host: str,
+        alignments: list[Alignment],
+        ties: Ties | None,
+        load: Callable[[], tuple[Graph, Any]],
     ) -> Lender:
         none = np.empty((0, 2), np.int64)
         listed = [it.pairs for it in alignments if (it.left, it.right) == (name, host)]
@@ -60,7 +64,9 @@ class Host(Directory):
     links, it is a guest too.
     """
 
-    def __init__(self, graph: Graph, scorer: Any, lenders: Mapping[str, Lender], entities: np.ndarray | None) -> None:
+    def __init__(
+        self, graph: Graph, scorer: Any, lenders: Mapping[str, Lender], entities: np.ndarray | None
+    ) -> None:
         super().__init__(graph.name, graph.nodes, graph.names)
         self.own, self.scorer, self.lenders = graph, scorer, lenders
         self.said: set[str] = set()
@@ -106,16 +112,25 @@ class Host(Directory):
             other, _, directory = lender.parts
             if directory.has([name])[0]:
                 (node,) = directory.find([name], lambda _: self.graph)
-                entity = (label, node) if lender.entities is None or lender.entities[node] < 0 else lender.entities[node]
+                entity = (
+                    (label, node)
+                    if lender.entities is None or lender.entities[node] < 0
+                    else lender.entities[node]
+                )
                 how = start + node, f"names that only {label} has are scored through that graph"
                 for pairs, anchor in ((lender.guesses, "a guessed anchor"), (lender.anchors, "an anchor")):
                     if len(counterparts := pairs[pairs[:, 0] == node, 1]):
-                        how = counterparts[0], f"names from {label} stand for the nodes that {anchor} joins them to"
+                        how = (
+                            counterparts[0],
+                            f"names from {label} stand for the nodes that {anchor} joins them to",
+                        )
                         entity = self.graph, how[0]
                 found.setdefault(entity, how)
             start += other.size
         if len(found) > 1:
-            raise CrossnetError(f"{self.graph} has no node {name!r}, and other graphs have different nodes of that name")
+            raise CrossnetError(
+                f"{self.graph} has no node {name!r}, and other graphs have different nodes of that name"
+            )
         for _, remark in found.values():
             if remark not in self.said:
                 self.said.add(remark)

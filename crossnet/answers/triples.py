@@ -29,6 +29,7 @@ class TripleAnswerer(GraphAnswerer):
         super().__init__(graph, scorer, host)
         assert graph.relations is not None
         self.relations = Directory(graph.name, graph.relations, kind="relation")
+        self.directories.append(self.relations)
         self.trained = scorer.ways[: scorer.relations].any(dim=1).numpy()
 
     def answer(self, question: Question) -> pd.DataFrame:
@@ -36,7 +37,9 @@ class TripleAnswerer(GraphAnswerer):
             table = read_triples(as_table("pairs", question.pairs, ROLES), question.columns, question.header)
             facts = self._find(table)
             answerer = self.about(facts[:, ::2])
-            return with_scores(table.frame, {"score": answerer.scorer.triples(facts)}, answerer._has_evidence(facts))
+            return with_scores(
+                table.frame, {"score": answerer.scorer.triples(facts)}, answerer._has_evidence(facts)
+            )
         reason = "{}: on a knowledge graph, give two of head, relation and tail, or queries"
         refuse(reason, node=question.node, nodes=question.nodes)
         if question.queries is None:
@@ -51,7 +54,10 @@ class TripleAnswerer(GraphAnswerer):
 
     def links(self, triples: Rows, columns: Columns, header: bool | None) -> tuple[Links, Links]:
         """The true and the false triples of a table, among the graph's own entities and relations."""
-        table, own = read_triples(as_table("pairs", triples, ROLES), columns, header), Directory.of(self.graph)
+        table, own = (
+            read_triples(as_table("pairs", triples, ROLES), columns, header),
+            Directory.of(self.graph),
+        )
         named = (own, table.head), (self.relations, table.relation), (own, table.tail)
         rows = known_rows(table, *named)
         head, relation, tail = (each.find(names[rows], partial(_where, table, rows)) for each, names in named)

@@ -69,5 +69,5 @@ def align_config(
     settings = split_settings(config)
     split = split_study(study or read_study(config), replace(settings, valid=0, test=0, by="random"))
     anchors = find_anchors(split, graphs, None, nodes, top)
-    output.deliver(anchors.table, destination)
+    output.deliver(anchors.table, destination, (it.graph.nodes for it in split.graphs.values()))
     return anchors

@@ -202,7 +202,13 @@ class Batch:
     kept: dict[str, Kept] = field(default_factory=dict)
 
     @staticmethod
-    def of(split: Split, settings: BatchSettings, sampled: bool = False, processes: int = 1, anchored: bool = True) -> Batch:
+    def of(
+        split: Split,
+        settings: BatchSettings,
+        sampled: bool = False,
+        processes: int = 1,
+        anchored: bool = True,
+    ) -> Batch:
         """Args: processes, among which each step is divided; anchored, as for `training_core`."""
         split, kept = training_core(split, anchored)
         triples = sum(len(each.train) for each in split.graphs.values() if each.graph.relations is not None)

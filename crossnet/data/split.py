@@ -231,9 +231,7 @@ def _split_graph(graph: Graph, settings: SplitSettings, dates: Dates | None, not
         joined = np.isin(pair_keys(test.pairs[:, ::-1]), pair_keys(tested.pairs))
         note(notes, graph.name, "test links whose ends training links the other way, so easy", joined.sum())
     if test and graph.links.group is not None and ways[1] == "random":
-        notes.append(
-            f"{graph.name}: split.by=random is easy, as the rest of each group stays in training"
-        )
+        notes.append(f"{graph.name}: split.by=random is easy, as the rest of each group stays in training")
     whole = replace(graph, links=known, own_split=False, valid=None, test=None)
     return GraphSplit(whole, train, held_out, whole_train if valid else None, rows)
 

@@ -57,6 +57,8 @@ def choose_dates(study: Study, settings: SplitSettings, notes: list[str]) -> Dat
         raise CrossnetError("split.valid_from and test_from do not apply to graphs with their own split")
     if timeless or not timed:
         return None
+    if settings.by == "auto" and not given and all(np.ptp(graph.links.time) == 0 for graph in timed):  # type: ignore[arg-type]
+        return None  # one date for all links says nothing of their order
     ignoring = "split.by=" + ("group" if study.has_groups else "random")
     if not open_graphs:
         _check_own_splits(timed, settings, ignoring, notes)

@@ -75,7 +75,13 @@ class TripleExam(Exam):
         queries, query = _distinct(questions)
         marked = self.elsewhere[queries[:, 0]] if self.strict and self.elsewhere is not None else None
         rows = without(lambda some: scorer.rows(queries[some]), barred)
-        return rank(rows, query, questions[:, 2], answers_to(queries, self.questions(self.known), self.graph.size), marked)
+        return rank(
+            rows,
+            query,
+            questions[:, 2],
+            answers_to(queries, self.questions(self.known), self.graph.size),
+            marked,
+        )
 
 
 def _distinct(asked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -98,9 +98,7 @@ class Groups:
         self.start = dict(zip(sizes, np.cumsum([0, *sizes.values()]).tolist(), strict=False))
         self.graph = np.repeat(np.arange(len(sizes)), list(sizes.values()))
         self.leader = np.arange(len(self.graph))
-        self.confidence = np.zeros(
-            len(self.graph), np.float32
-        )  # of the guess that joined each item
+        self.confidence = np.zeros(len(self.graph), np.float32)  # of the guess that joined each item
         self._members: dict[int, list[int]] = {}  # of each group that has several
 
     def items(self, anchors: AnchorTensors, pairs: np.ndarray) -> np.ndarray:

@@ -1,12 +1,10 @@
 """How much memory is free, and how large a chunk of work may therefore be."""
 
-from pathlib import Path
-
-import psutil
 import torch
 
+from crossnet.memory import free_memory
+
 CPU = torch.device("cpu")
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 CELL_BYTES = 32  # a score, the temporaries made from it, and room to spare
 GPU_CELLS = 2**27  # half a GB of scores
 
@@ -16,12 +14,7 @@ def free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
-    process, limits = psutil.Process(), [psutil.virtual_memory().available]
-    if hasattr(psutil, "RLIMIT_AS") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-        limits.append(cap - process.memory_info().vms)
-    if CONTAINER_LIMIT.is_file() and (limit := CONTAINER_LIMIT.read_text().strip()).isdigit():
-        limits.append(int(limit) - process.memory_info().rss)
-    return max(0, min(limits))
+    return free_memory()
 
 
 def chunk_cells(device: torch.device, fastest_on_cpu: int) -> int:

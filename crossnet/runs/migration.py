@@ -1,6 +1,7 @@
 """Reading a run of format 1 as one of format 2. Its folder is left as it is."""
 
 import json
+import re
 from contextlib import suppress
 from copy import deepcopy
 from functools import cache
@@ -30,6 +31,11 @@ def migrated(config: dict[str, Any], run: Path) -> dict[str, Any]:
 def comparable(data: dict[str, str]) -> dict[str, str]:
     """The hashes that mean the same in both formats. Links are read by other rules now."""
     return {part: digest for part, digest in data.items() if part.endswith(": nodes")}
+
+
+def dropped_alignments(notes: list[str]) -> list[str]:
+    """Format 1 told of them only in its notes."""
+    return [match[1] for note in notes if (match := re.match("(.+): anchors left out", note))]
 
 
 def _has_ratings(run: Path) -> bool:

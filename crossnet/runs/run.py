@@ -21,6 +21,7 @@ from crossnet.console import say
 from crossnet.errors import CrossnetError, unknown
 from crossnet.runs import arrays
 from crossnet.runs.folder import RunFolder
+from crossnet.runs.migration import dropped_alignments
 
 if TYPE_CHECKING:
     from crossnet.answers.anchors import Anchors
@@ -76,7 +77,7 @@ class Run:
     @property
     def dropped(self) -> list[str]:
         """The alignments that were left out, because validation was clearly better without them."""
-        return list(self._manifest.get("dropped", []))
+        return list(self._manifest.get("dropped", dropped_alignments(self.notes)))
 
     @property
     def guesses(self) -> int:
@@ -138,7 +139,8 @@ class Run:
             raise CrossnetError(
                 "why: only decoder=structural, as in model=bridge on plain graphs, gives reasons"
             )
-        return output.deliver(self._answerer(graph).answer(question), destination)
+        answerer = self._answerer(graph)
+        return output.deliver(answerer.answer(question), destination, (it.ids for it in answerer.directories))
 
     def embed(
         self,
@@ -150,7 +152,8 @@ class Run:
     ) -> pd.DataFrame:
         """A row for each node: its id, and its vector in columns v0, v1, …"""
         destination = output.destination(out, overwrite)
-        return output.deliver(self._answerer(graph).vectors(nodes), destination)
+        answerer = self._answerer(graph)
+        return output.deliver(answerer.vectors(nodes), destination, (it.ids for it in answerer.directories))
 
     def align(
         self,
@@ -186,7 +189,7 @@ class Run:
         else:
             refuse("by=inferred lists every guess, so leave {} out", nodes=nodes, top=top)
             anchors = inferred_anchors(split, graphs, self._ties)
-        output.deliver(anchors.table, destination)
+        output.deliver(anchors.table, destination, (it.graph.nodes for it in split.graphs.values()))
         return anchors
 
     def evaluate(
@@ -208,7 +211,9 @@ class Run:
         from crossnet.config.binding import bind
         from crossnet.evaluation.exam import EvaluationSettings
 
-        given = self.config["evaluation"] | {key: it for key, it in {"filter": filter, "protocol": protocol}.items() if it}
+        given = self.config["evaluation"] | {
+            key: it for key, it in {"filter": filter, "protocol": protocol}.items() if it
+        }
         settings = bind(EvaluationSettings, given, "evaluation")()
         if self.kind == "bipartite":
             refuse("{} does not apply to the evaluation of bipartite data", graph=graph, filter=filter)
@@ -305,7 +310,9 @@ class Run:
         config, ties = self.config, self._ties
         if config["sharing"]["name"] != "anchors" and config["regularizer"]["name"] == "none":
             return None
-        alignments = [it for it in arrays.load_alignments(self._folder.split_file) if it.name not in self.dropped]
+        alignments = [
+            it for it in arrays.load_alignments(self._folder.split_file) if it.name not in self.dropped
+        ]
         lenders = {
             name: Lender.of(name, graph.name, alignments, ties, partial(self._load, name))
             for name in self.graphs

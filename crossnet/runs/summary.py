@@ -1,17 +1,21 @@
 """Results as a table for the terminal."""
 
 import re
-import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from crossnet.config.label import model_label
-from crossnet.console import printable, table
+from crossnet.console import printable, shell_word, table
 from crossnet.evaluation.metrics import LABELS
 from crossnet.runs.run import Run
 
-COLUMNS = [metric for metric in LABELS if metric != "hits@1"]
-EXAMPLES = {"graphs": "graph={} top=3 out=links.csv", "triples": "graph={} head=NAME relation=NAME top=3"}
+RANKING = ["map", "mrr", "hits@10"]  # the headline comes first
+UNSHOWN = ["hits@1", "mirrored_auc", "new_auc", "newcomer_mrr"]
+COLUMNS = [*RANKING, *(metric for metric in LABELS if metric not in RANKING + UNSHOWN)]
+EXAMPLES = {
+    "graphs": "graph={} top=3 out=suggestions.csv",
+    "triples": "graph={} head=NAME relation=NAME top=3",
+}
 
 
 def results_table(metrics: Mapping[str, float], model: str) -> str:
@@ -37,11 +41,13 @@ def results_table(metrics: Mapping[str, float], model: str) -> str:
     ]
     title = "Test links" if part == "test" else "Validation links, which also chose the checkpoint"
     headings = ["graph", "method", *(LABELS[metric] for metric in shown)]
-    return f"{title}: {'; '.join(remarks)}\n\n{table(headings, rows)}"
+    return f"{title}: {printable('; '.join(remarks))}\n\n{table(headings, rows)}"
 
 
 def _remark(graph: str, metrics: Mapping[str, float]) -> str:
     facts = [f"{graph} {metrics['links']:,.0f}"]
+    if share := metrics.get("unseen_share"):
+        facts.append(f"{share * metrics['links']:,.0f} at unseen nodes")
     if "mirrored_share" in metrics:
         facts.append(f"{metrics['mirrored_share']:.0%} mirrored")
     if "scored_links" in metrics:
@@ -62,10 +68,10 @@ def run_report(run: Run) -> str:
     if folds:
         lines.append(f"Means over {folds} folds; predictions come from a fit to all cells.")
     lines += [results_table(metrics, model), ""]
-    if transfer := [*_unused_anchors(run), *_gains(metrics)]:
+    if transfer := [*_anchors(run), *_gains(metrics)]:
         lines += [*map(printable, transfer), ""]
     if any(key.startswith("test/") for key in metrics) and not config["refit"] and not folds:
-        lines.append("The model has not seen the held-out links; for real use, add refit=true.")
+        lines.append("Answers come from the training links alone; refit=true uses every known link.")
     return "\n".join([*lines, *_next_steps(run)])
 
 
@@ -80,32 +86,32 @@ def _choices(run: Run) -> Iterator[str]:
         yield f"Chosen: {', '.join(settings)}"
 
 
-def _unused_anchors(run: Run) -> Iterator[str]:
-    if unused := [match[1] for note in run.notes if (match := re.match("(.+): anchors left out", note))]:
-        yield f"Anchors left out, as they fit no better than chance: {', '.join(unused)}."
+def _anchors(run: Run) -> Iterator[str]:
+    if run.dropped:
+        yield f"Anchors left out, as they fit no better than chance: {', '.join(run.dropped)}."
+    if run.guesses:
+        yield f"The model guessed {run.guesses:,} further anchors; `crossnet align` with by=inferred lists them."
 
 
 def _gains(metrics: Mapping[str, float]) -> Iterator[str]:
     """How much the other graphs helped each graph, against the same model trained without them."""
     for key in metrics:
-        match = re.fullmatch(r"baselines/single/((?:test|valid)/(.+))/auc", key)
+        match = re.fullmatch(r"baselines/single/((?:test|valid)/(.+))/mrr", key)
         if not match or f"{match[1]}/mirrored_share" not in metrics:  # which only a graph with anchors has
             continue
         place, graph = match.groups()
-        auc, mrr = (metrics[f"{place}/{name}"] for name in ("auc", "mrr"))
-        auc_alone, mrr_alone = (metrics[f"baselines/single/{place}/{name}"] for name in ("auc", "mrr"))
-        change = "no error alone"
-        if auc_alone < 1:
-            way = "less" if auc >= auc_alone else "more"
-            change = f"{abs(auc - auc_alone) / (1 - auc_alone):.0%} {way} error"
-        yield (
-            f"With the other graphs, {graph} goes from AUC {auc_alone:.4f} to {auc:.4f} ({change}), "
-            f"and from MRR {mrr_alone:.3f} to {mrr:.3f}."
-        )
+        changes = [
+            f"{words} from MRR {metrics[f'baselines/single/{place}/{name}']:.3f} to {metrics[f'{place}/{name}']:.3f}"
+            for name, words in (("mrr", "goes"), ("new_mrr", "on links that they do not hold"))
+            if f"{place}/{name}" in metrics
+        ]
+        yield f"With the other graphs, {graph} {', and '.join(changes)}."
 
 
 def _next_steps(run: Run) -> list[str]:
     path = run.path.relative_to(Path.cwd()) if run.path.is_relative_to(Path.cwd()) else run.path
-    folder, graph = shlex.quote(str(path)), shlex.quote(run.headline[-1])
-    example = EXAMPLES.get(run.kind, "top=3 out=links.csv" if len(run.graphs) == 2 else "queries=FILE top=3")
+    folder, graph = shell_word(str(path)), shell_word(run.headline[-1])
+    example = EXAMPLES.get(
+        run.kind, "top=3 out=suggestions.csv" if len(run.graphs) == 2 else "queries=FILE top=3"
+    )
     return [f"Run folder: {folder}", f"Next: crossnet predict run={folder} {example.format(graph)}"]

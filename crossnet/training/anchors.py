@@ -10,7 +10,7 @@ from crossnet.data.matrices import both_ways
 from crossnet.data.study import pair_keys
 from crossnet.evaluation.exam import Exam
 from crossnet.evaluation.metrics import clearly_above
-from crossnet.models.matching import AnchorUse, Ties, agrees_with_links, closest_alignments
+from crossnet.models.matching import AnchorUse, agrees_with_links, closest_alignments
 from crossnet.models.sharing import Anchors
 from crossnet.ops.ranking import rank
 from crossnet.ops.walks import Walks
@@ -71,5 +71,3 @@ def _reciprocal_ranks(pair: Batch, ids: dict[str, np.ndarray], exam: Exam) -> np
     asked = places[exam.links.pairs[exam.ranked[~exam.unseen[exam.ranked]]]]
     ranks = rank(paths.rows, asked.T.ravel(), asked.T[::-1].ravel(), known).filtered
     return (1 / ranks).reshape(2, -1).mean(axis=0)
-
-

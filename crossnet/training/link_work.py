@@ -7,6 +7,7 @@ from statistics import median
 
 import numpy as np
 
+from crossnet.console import say
 from crossnet.data.split import Split
 from crossnet.errors import CrossnetError
 from crossnet.evaluation.metrics import clearly_above
@@ -51,9 +52,7 @@ class LinkWork:
         if any(graph.whole_train for graph in split.graphs.values()):
             refit("whole_train", tested)
             stages["test"] = "whole_train"
-        if plan.refit and any(
-            each.held_out or len(each.train) < len(each.graph.links) for each in tested.graphs.values()
-        ):
+        if plan.refit and any(len(each.train) < len(each.graph.links) for each in tested.graphs.values()):
             refit("refit", split.with_all_links())
         if control := self._control(folder, tracker, fits["train"].ties):
             fits["single"], stages["single"] = control, "single"
@@ -74,10 +73,12 @@ class LinkWork:
             )
             for each in (outcome, without)
         )
-        if not self.plan.ranks.agreed(clearly_above(theirs, ours)):
-            return outcome
-        self.fit = trial
-        return without
+        harmful = self.plan.ranks.agreed(clearly_above(theirs, ours))
+        if not self.plan.ranks.rank:
+            verdict = "left out, as validation is clearly better without" if harmful else "kept"
+            say(f"{', '.join(sorted(first.doubtful))}: few links recur across these anchors; {verdict}")
+        self.fit = trial if harmful else first
+        return without if harmful else outcome
 
     def run(self, folder: RunFolder, tracker: Tracker) -> dict[str, float]:
         plan, split = self.plan, self.split

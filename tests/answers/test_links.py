@@ -23,7 +23,7 @@ def odd(train, ring):
 
 def brute_force(run, known, nodes, candidates, top):
     pairs = [(a, b) for a in nodes for b in candidates if a != b and (a, b) not in known]
-    scores = run.predict(pairs=pairs).sort_values("score", ascending=False)
+    scores = run.predict(pairs=pairs).sort_values(["score", "target"], ascending=[False, True])
     return [row for node in nodes for row in rows(scores[scores.source == node].head(top))]
 
 
@@ -33,7 +33,6 @@ def rows(frame):
 
 @pytest.mark.parametrize("directed", [False, True])
 def test_suggestions_are_the_best_unknown_links(train, ring, directed):
-    # With no link held out, no two nodes have the same neighbours, and so no scores tie.
     run = train(crossnet.make_study(ring(), directed=directed), split={"valid": 0, "test": 0})
     known = set(zip(ring().source, ring().target, strict=True))
     known |= set() if directed else {(b, a) for a, b in known}

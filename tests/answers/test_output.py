@@ -111,8 +111,16 @@ def test_any_ids_come_back_as_themselves(here, suffix):
 def test_an_id_and_its_escaped_twin_stay_apart(train, ring, here):
     twins = ["=x", "'=x", "-A1"]
     run = train(ring([*twins, *(f"n{i}" for i in range(30))]), model="separated")
-    answer = run.predict(nodes=twins, top=2, out="a.csv")
-    assert run.predict(pairs="a.csv").score.tolist() == answer.score.tolist()
+    for nodes in (twins, ["=x"], ["'=x"]):
+        answer = run.predict(nodes=nodes, top=2, out="a.csv")
+        assert run.predict(pairs="a.csv").score.tolist() == answer.score.tolist()
+
+
+def test_a_graphs_name_is_never_printed_raw(command, quick_words, ring, here):
+    ring().to_csv(name := "a\x1b[31m.csv", index=False)
+    words = ["dataset=graphs", f"dataset.path={name}", "model=separated", "hydra.run.dir=run", *quick_words]
+    for result in (command(*words), command("evaluate", "run=run")):
+        assert r"a\x1b[31m" in result.out and "\x1b" not in result.out + result.err
 
 
 def test_escaped_ids_are_found_as_anchors(here, ring):

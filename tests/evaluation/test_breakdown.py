@@ -8,7 +8,9 @@ from crossnet.runs.curves import load_curves, save_curves
 
 
 def test_groups_hold_the_links_that_networkx_puts_there(train):
-    run = train(model="m12", **{"dataset.people": 400, "split.keep_anchors": 0.3})
+    run = train(
+        model="m12", **{"dataset.people": 400, "split.keep_anchors": 0.3, "evaluation.protocol": "paper"}
+    )
     split = load_split(run.path / "split.npz")
     grants, scorer = split.graphs["grants"], load_scorer(run.path / "scorers/train.npz", "grants")
     graph, test = nx.empty_graph(grants.graph.size), grants.held_out["test"]
@@ -29,8 +31,11 @@ def test_the_groups_of_triples_add_up_to_the_whole(train):
     metrics = train(dataset="demo_triples", model="single").metrics
     for by in ("degree", "distance"):
         groups = [key[:-3] for key in metrics if key.startswith(f"test/ja/by_{by}") and key.endswith("mrr")]
+        groups = [group for group in groups if not group.endswith("degree_0_")]  # which are set apart
         total = sum(metrics[f"{group}mrr"] * metrics[f"{group}links"] for group in groups)
-        assert total == pytest.approx(metrics["test/ja/mrr"] * metrics["test/ja/links"])
+        assert total == pytest.approx(
+            metrics["test/ja/mrr"] * metrics["test/ja/links"] * (1 - metrics["test/ja/unseen_share"])
+        )
 
 
 def test_curves_span_phases_and_end_at_the_reported_figure(train):

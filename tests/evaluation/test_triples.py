@@ -107,8 +107,8 @@ def test_the_look_up_baseline_and_mirrored_triples_worked_by_hand():
         (2, 3): 1,
     }
     metrics = exam.baselines(tied_scorer(4, 1))["look_up"]
-    # Asked for (1, p, ?), node 0 is ahead for being linked, and the answer ties with two more.
-    assert (metrics["mirrored_tail_mrr"], metrics["new_tail_mrr"]) == pytest.approx((1, 1 / 3))
+    # Asked for (1, p, ?), node 0 is linked elsewhere and so no rival. The answer ties with two more.
+    assert (metrics["mirrored_tail_mrr"], metrics["new_tail_mrr"]) == pytest.approx((1, 1 / 2))
 
 
 def test_a_sparse_graph_is_split_at_its_real_sizes_and_unseen_entities_are_counted():
@@ -117,7 +117,7 @@ def test_a_sparse_graph_is_split_at_its_real_sizes_and_unseen_entities_are_count
     each = split.graphs["g"]
     assert [len(each.train), *(len(held.links) for held in each.held_out.values())] == [160, 20, 20]
     unseen = (~np.isin(each.held_out["test"].links.pairs, each.train.pairs).all(axis=1)).sum()
-    assert split.notes == [f"g: test links at a node with no training link, evaluated too: {unseen}"]
+    assert split.notes == [f"g: test links at a node with no training link: {unseen}"]
     assert TripleExam(split, "g", "test", EvaluationSettings()).sizes()["ranked_links"] == 20
 
 

@@ -41,6 +41,7 @@ def test_planted_teams_are_found(tmp_path, choice, device):
 
 def test_anchors_help_a_thinned_graph(tmp_path):
     settings = QUICK | {"dataset.people": 600, "dataset.anchors": 1, "split.keep_links.grants": 0.3}
+    settings["evaluation.protocol"] = "paper"  # most of the gain is at nodes that the thinning leaves bare
     alone, helped = (
         crossnet.train(out=tmp_path / model, model=model, target="grants", **settings).metrics[
             "test/grants/auc"

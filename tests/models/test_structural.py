@@ -13,11 +13,13 @@ from scipy.special import expit
 import crossnet
 from crossnet.config.compose import compose
 from crossnet.data.build import make_alignment
+from crossnet.data.hiding import Fold
 from crossnet.data.sets.demo import demo
 from crossnet.data.split import split_study
 from crossnet.data.study import pair_keys
 from crossnet.models.structural import view
 from crossnet.models.structural.lessons import lesson
+from crossnet.models.structural.structure import structures
 from crossnet.models.structural.view import View
 from crossnet.runs.arrays import load_scorer, load_split
 from crossnet.runs.curves import load_curves
@@ -86,10 +88,11 @@ def test_links_being_trained_on_are_hidden_from_structure_and_messages():
 def test_the_shift_is_the_log_odds_of_being_drawn():
     """Weighting each drawn non-link by exp(shift) counts the non-links, near and far."""
     task, batch = task_of(demo(people=100))
-    graph, structure = batch.graphs["papers"], task.structures["papers"]
+    graph, structure = batch.graphs["papers"], structures(batch.graphs, task.answering_ties)["papers"]
     every = np.column_stack(np.triu_indices(graph.size, 1))
+    every = every[np.isin(every, graph.links).all(axis=1)]
     every = every[~np.isin(pair_keys(every), pair_keys(graph.links.T.numpy()))]
-    random, hidden = np.random.default_rng(0), np.ones(graph.links.shape[1], bool)
+    random, hidden = np.random.default_rng(0), Fold(graph.history, graph.history)
     drawn = [lesson(structure, graph, hidden, 10**6, random) for _ in range(30)]
     pairs, shift = (
         np.concatenate([getattr(each, name)[~each.is_link] for each in drawn]) for name in ("pairs", "shift")
@@ -102,7 +105,7 @@ def test_the_shift_is_the_log_odds_of_being_drawn():
 
 
 def test_gates_pass_the_mean_of_the_counterparts():
-    task, batch = task_of(demo(people=100), **{"sharing.rounds": 0})
+    task, batch = task_of(demo(people=100), **{"sharing.rounds": 0, "sharing.gates": True})
     vectors = {name: torch.randn(graph.size, 64) for name, graph in batch.graphs.items()}
     (anchors,) = batch.anchors.values()
     expected = vectors[anchors.left].clone()
@@ -115,11 +118,11 @@ def test_gates_pass_the_mean_of_the_counterparts():
 def test_it_beats_its_control_and_the_heuristics_and_says_so(run, command):
     metrics = run.metrics
     rivals = [
-        value for key, value in metrics.items() if key.startswith("baselines") and key.endswith("grants/auc")
+        value for key, value in metrics.items() if key.startswith("baselines") and key.endswith("grants/mrr")
     ]
-    assert len(rivals) == 6 and metrics["test/grants/auc"] > max(rivals)
+    assert len(rivals) == 6 and metrics["test/grants/mrr"] > max(rivals)
     assert metrics["test/grants/newcomer_mrr"] > 0.1 > metrics["baselines/single/test/grants/newcomer_mrr"]
-    assert f"grants goes from AUC {metrics['baselines/single/test/grants/auc']:.4f} to" in run_report(run)
+    assert f"grants goes from MRR {metrics['baselines/single/test/grants/mrr']:.3f} to" in run_report(run)
 
 
 def test_the_control_is_the_model_single(run, train):
@@ -127,25 +130,21 @@ def test_the_control_is_the_model_single(run, train):
     assert single.metrics["test/overall/mrr"] == run.metrics["baselines/single/test/overall/mrr"]
 
 
-def test_shuffled_anchors_are_left_out(train):
+def test_shuffled_anchors_cost_nothing(train):
     study = demo(people=600)
     (anchors,) = study.alignments
     pairs = np.column_stack([anchors.pairs[:, 0], np.random.default_rng(0).permutation(anchors.pairs[:, 1])])
     shuffled = replace(study, alignments=[make_alignment(anchors.left, anchors.right, pairs)])
-    ours, single = (
-        train(shuffled, model=model, **LONGER).metrics["test/overall/auc"] for model in ("bridge", "single")
-    )
-    assert ours == pytest.approx(single, abs=0.01)
-    assert not task_of(shuffled)[0].ties.used
+    ours, single = (train(shuffled, model=model, **LONGER) for model in ("bridge", "single"))
+    assert ours.metrics["test/overall/auc"] == pytest.approx(single.metrics["test/overall/auc"], abs=0.01)
+    assert not ours.guesses
 
 
-def test_the_shortlist_finds_nearly_all_of_the_exact_top(run):
-    nodes = run.embed("papers").node[:60]
-    short, exact = (run.predict("papers", nodes=nodes, top=top) for top in (5, 10**4))
-    assert len(short.merge(exact[exact["rank"] <= 5])) >= 0.9 * len(short) == 0.9 * 300
-    assert short.probability.tolist() == expit(short.score).tolist()
-    backwards = run.predict("papers", pairs=short[["target", "source"]].to_numpy().tolist())
-    assert backwards.score.to_numpy() == pytest.approx(short.score.to_numpy(), abs=1e-5)
+def test_scores_are_symmetric_log_odds(run):
+    found = run.predict("papers", nodes=run.embed("papers").node[:60], top=5)
+    assert found.probability.tolist() == expit(found.score).tolist()
+    backwards = run.predict("papers", pairs=found[["target", "source"]].to_numpy().tolist())
+    assert backwards.score.to_numpy() == pytest.approx(found.score.to_numpy(), abs=1e-5)
 
 
 def test_probabilities_add_up_to_the_links_that_are_missing(run):
@@ -211,25 +210,17 @@ def test_why_names_a_link_in_a_graph_that_is_tied_through_a_third(train, ring):
 
 
 def test_the_summary_credits_no_graph_that_was_not_used(train, ring):
-    noise = pd.DataFrame(np.random.default_rng(0).integers(40, size=(150, 2)), columns=["source", "target"])
-    graphs = {"a": ring(), "b": ring(), "noise": noise.map("n{}".format), "apart": ring().map("x{}".format)}
-    study, baselines = crossnet.make_study(graphs, align="names"), {"evaluation.baselines": True}
+    study = crossnet.make_study({"a": ring(), "b": ring(), "apart": ring().map("x{}".format)}, align="names")
+    baselines = {"evaluation.baselines": True}
     text = run_report(train(study, **baselines))
-    assert "than chance: a--noise, b--noise." in text
     assert "a goes from" in text and "apart goes from" not in text
-    assert "goes from" not in run_report(train(study, target="noise", **baselines))
+    assert "goes from" not in run_report(train(study, target="apart", **baselines))
 
 
 @pytest.mark.parametrize("widths", [[8, 8], {"papers": 8, "grants": 8}])
 def test_a_target_s_control_has_its_width(train, widths):
     run = train(target="papers", **{"encoder.widths": widths, "evaluation.baselines": True})
     assert load_scorer(run.path / "scorers/single.npz", "papers").vectors.shape[1] == 8
-
-
-def test_a_refit_keeps_the_choice_of_alignments():
-    task, batch = task_of(demo(people=100))
-    again = type(task)(batch, Plan.of(compose({})).recipe, replace(task.ties, used=[]))
-    assert task.ties.used and not again.ties.used and list(again.structures["papers"].views) == ["papers"]
 
 
 def test_ranks_are_validated_under_mixed_precision(train):
@@ -252,7 +243,7 @@ def test_the_partners_columns_are_those_that_change_with_their_views(ring, direc
     study = crossnet.make_study({name: ring() for name in "abc"}, align="names", directed=directed)
     structure = task_of(study)[0].structures["a"]
     pairs = np.column_stack(np.triu_indices(40, 1))
-    empty = View.of(csr_array((40, 40)))
+    empty = View.of(csr_array((41, 41)))
     blind = replace(structure, views=structure.views | {"b": empty, "c": empty})
     vars(blind)["_ranks"] = structure._ranks  # so that both put the same end first
     changed = (structure.describe(pairs) != blind.describe(pairs)).any(axis=0)

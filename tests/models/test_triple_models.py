@@ -14,11 +14,12 @@ from crossnet.data.sets.demo_triples import demo_triples
 from crossnet.data.sets.multilingual import dbp5l
 from crossnet.data.split import SplitSettings, split_study
 from crossnet.data.study import Graph, Links, Study
-from crossnet.models.matching import Groups, find_ties
+from crossnet.models.matching import AnchorUse, Groups, find_ties
 from crossnet.models.task import LinkTask
 from crossnet.models.triples.candidates import Candidates
 from crossnet.models.triples.rules import TERMS, Rules
 from crossnet.ops.messages import edge_sum, gathered_sum
+from crossnet.training.anchors import doubtful_alignments
 from crossnet.training.optimizers import Adagrad
 from crossnet.training.plan import Plan
 
@@ -175,23 +176,23 @@ def test_tied_entities_and_relations_are_one_vector():
 
 def test_a_chain_of_many_to_many_anchors_does_not_collapse():
     groups = Groups({"a": 50, "b": 50})
-    groups.join((node, 50 + other) for node in range(50) for other in (node, min(node + 1, 49)))
+    groups.join(np.array([(node, 50 + other) for node in range(50) for other in (node, min(node + 1, 49))]))
     assert np.bincount(np.concatenate(list(groups.ids().values()))).tolist() == [2] * 50
 
 
 def test_withheld_anchors_and_renamed_relations_are_found():
     study = demo_triples(anchors=0.4)
-    ties = find_ties(batch_of(study), check=True, rounds=5, margin=0.2)
+    ties = find_ties(batch := batch_of(study), AnchorUse(extended=frozenset(batch.anchors)), 5, 0.2)
+    ties = ties.spread(batch.kept)
     en, ja = study.graphs["en"], study.graphs["ja"]
-    _, in_en, in_ja = np.intersect1d(ties.nodes["en"], ties.nodes["ja"], return_indices=True)
+    in_en, in_ja = ties.inferred("en", "ja").T
     given = next(each.pairs for each in study.alignments if each.name == "en--ja")
-    inferred = ~np.isin(in_en, given[:, 0])
-    assert inferred.sum() > len(given) / 5
-    assert (en.nodes[in_en] == ja.nodes[in_ja])[inferred].mean() > 0.7  # the generator's ids are the truth
+    assert len(in_en) > len(given) / 5 and not np.isin(in_en, given[:, 0]).any()
+    assert (en.nodes[in_en] == ja.nodes[in_ja]).mean() > 0.7  # the generator's ids are the truth
     assert set(ties.relations["ja"]) < set(ties.relations["en"])
 
 
-def test_shuffled_anchors_tie_nothing():
+def test_shuffled_anchors_are_left_out(train):
     study, random = demo_triples(), np.random.default_rng(0)
     shuffled = [
         make_alignment(
@@ -199,10 +200,8 @@ def test_shuffled_anchors_tie_nothing():
         )
         for each in study.alignments
     ]
-    ties = find_ties(batch_of(replace(study, alignments=shuffled)), check=True, rounds=5, margin=0.2)
-    for ids in (np.concatenate(list(each.values())) for each in (ties.nodes, ties.relations)):
-        assert len(set(ids)) == len(ids)
-    assert sum("no better than chance" in line for line in ties.notes) == 3
+    run = train(replace(study, alignments=shuffled), **{"trainer.max_steps": 60, "encoder.width": 32})
+    assert run.dropped == ["en--fr", "en--ja", "fr--ja"] and not run.guesses
 
 
 def test_rules_worked_by_hand():
@@ -270,16 +269,16 @@ def copies(labels):
 
 
 def test_right_anchors_pass_the_check_in_dense_graphs_and_numbered_relations_are_matched_by_their_links():
-    ties = find_ties(copies("01234"), check=True, rounds=1, margin=0.2)
+    assert not doubtful_alignments(batch := copies("01234"))
+    ties = find_ties(batch, AnchorUse(), rounds=1, margin=0.2)
     assert ties.nodes["a"].tolist() == ties.nodes["b"].tolist()
     assert ties.relations["a"].tolist() == ties.relations["b"][::-1].tolist()
 
 
-def test_shuffled_anchors_on_real_graphs_with_hubs_tie_nothing(real_data):
+def test_shuffled_anchors_on_real_graphs_with_hubs_are_in_doubt(real_data):
     study = dbp5l(["en", "es"])
     split = split_study(study, SplitSettings())
     (left, right), random = study.alignments[0].pairs.T, np.random.default_rng(0)
     for _ in range(20):
         shuffled = make_alignment("en", "es", np.column_stack([left, random.permutation(right)]))
-        ties = find_ties(Batch.of(replace(split, alignments=[shuffled]), BatchSettings()), True, 0, 0.2)
-        assert not np.intersect1d(*ties.nodes.values()).size
+        assert doubtful_alignments(Batch.of(replace(split, alignments=[shuffled]), BatchSettings()))

@@ -262,7 +262,7 @@ def test_both_ways_of_counting_agree():
     scores, rows, limits = (
         torch.randint(4, (3, 9)).float(),
         torch.randint(3, (20,)),
-        torch.randint(4, (20,)).float(),
+        torch.randint(4, (20, 2)).float().sort().values,
     )
     expected = cpu.count_ahead(scores.numpy(), rows.numpy(), limits.numpy())
     assert count_ahead_gathered(scores, rows, limits).tolist() == expected.tolist()

@@ -42,7 +42,7 @@ def test_reasons_state_the_same_facts(released, name):
     run = crossnet.load(released / "runs" / name)
     answers = pd.read_parquet(released / "expected" / name / "predict.parquet").dropna(subset="score")
     found = run.predict(run.graphs[0], pairs=answers[["source", "target"]], why=True)
-    assert list(found.why) == list(answers.why)
+    assert list(found.why.str.replace(" (by a guessed anchor)", "")) == list(answers.why)
 
 
 @each_run

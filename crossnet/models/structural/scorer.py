@@ -108,12 +108,16 @@ class StructuralScorer(Scorer):
         links = self.structure.own.outgoing(ids[nodes], self.backwards is not None)[:, ids]
         return links + indicator(np.column_stack([np.arange(len(nodes)), nodes]), *links.shape)
 
-    def hosting(self, places: np.ndarray, vectors: Tensor, lender: Any, nodes: np.ndarray) -> StructuralScorer:
+    def hosting(
+        self, places: np.ndarray, vectors: Tensor, lender: Any, nodes: np.ndarray
+    ) -> StructuralScorer:
         scorer = hosted(self, places, vectors, lender.evidence[nodes])
         features = self.features
         if features is not None:  # a new node gets zeros, as does any node without a row of features
             features = pad(features, (0, 0, 0, len(scorer.vectors) - len(features)))
-        return replace(scorer, features=features, structure=self.structure.hosting(places, lender.structure, nodes))
+        return replace(
+            scorer, features=features, structure=self.structure.hosting(places, lender.structure, nodes)
+        )
 
     def reversed(self) -> StructuralScorer:
         return self if self.direction is None else self._reversed

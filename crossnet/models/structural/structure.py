@@ -53,7 +53,9 @@ class Structure:
     def hosting(self, places: np.ndarray, lender: Structure, nodes: np.ndarray) -> Structure:
         """With the (k,) `nodes` of another graph at `places`: anchored, and without links in this graph."""
         more = max(0, int(places.max()) + 1 - len(self.ids))
-        ids, own_ids, sure = (np.pad(each, (0, more)) for each in (self.ids, self.ids_in(self.own), self.sure))
+        ids, own_ids, sure = (
+            np.pad(each, (0, more)) for each in (self.ids, self.ids_in(self.own), self.sure)
+        )
         merged = MERGED in self.views and MERGED in lender.views
         ids[places], own_ids[places], sure[places] = lender.ids[nodes] if merged else -1, -1, merged
         return replace(self, ids=ids, own_ids=own_ids, sure=sure)

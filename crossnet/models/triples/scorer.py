@@ -53,7 +53,9 @@ class TripleScorer:
         vectors, evidence = (spread(each, kept.nodes) for each in (self.vectors, self.evidence))
         return replace(self, vectors=vectors, evidence=evidence, ways=spread(self.ways, kept.ways))
 
-    def hosting(self, places: np.ndarray, vectors: Tensor, lender: TripleScorer, nodes: np.ndarray) -> TripleScorer:
+    def hosting(
+        self, places: np.ndarray, vectors: Tensor, lender: TripleScorer, nodes: np.ndarray
+    ) -> TripleScorer:
         """As for a Scorer. The rules know no fact of these entities."""
         return hosted(self, places, vectors, lender.evidence[nodes])
 
