@@ -65,7 +65,6 @@ evaluation:
   protocol: strict
   baselines: true
   control: true  # with decoder=structural, also train without sharing, to say how much the other graphs helped
-  protocol: strict  # or paper, which lets nodes without a training link into the headline metrics
   filter: all  # which known links are no rivals in a ranking: all, train_valid or train
   scored_links: 50000  # per plain graph; more held-out links than this are sampled for AUC and AP
   ranked_links: 50000  # per graph; more test links than this are sampled for MRR and Hits@k

@@ -84,7 +84,7 @@ class Host(Directory):
     def with_guests(self) -> tuple[Graph, Any]:
         """The graph and its scorer, with a node more for each node of each lender."""
         graph, scorer = self.own, self.scorer
-        nodes, names, same = [graph.nodes], [graph.names], []
+        nodes, names, same = [graph.nodes], [_names(graph)], []
         for name, lender in self.lenders.items():
             other, theirs, _ = lender.parts
             seconds = self.seconds.get(name, lender.anchors[:0])
@@ -93,14 +93,14 @@ class Host(Directory):
             vectors = _translated(theirs.vectors, self.scorer.vectors, lender.anchors)
             scorer = scorer.hosting(places, vectors[rows], theirs, rows)
             nodes.append(other.nodes)
-            names.append(np.full(other.size, "", object) if other.names is None else other.names)
+            names.append(_names(other))
             # Two nodes with one counterpart are no suggestion for each other.
             for counterpart, second in seconds:
                 same += [(second, first) for first in lender.anchors[lender.anchors[:, 0] == counterpart, 1]]
         non_links = dict(graph.non_links)
         if same and graph.relations is None:
             non_links["same"] = Links(np.concatenate([same, np.flip(same, 1)]))
-        display = None if graph.names is None else np.concatenate(names)  # type: ignore[arg-type]
+        display = None if graph.names is None else np.concatenate(names)
         return replace(graph, nodes=np.concatenate(nodes), names=display, non_links=non_links), scorer
 
     def _called(self, name: str) -> set[int]:
@@ -136,6 +136,10 @@ class Host(Directory):
                 self.said.add(remark)
                 say(f"{self.graph}: {remark}, such as {name!r}")
         return {index for index, _ in found.values()}
+
+
+def _names(graph: Graph) -> np.ndarray:
+    return np.full(graph.size, "", object) if graph.names is None else graph.names
 
 
 def ridge(sources: Tensor, targets: Tensor) -> Tensor:

@@ -27,7 +27,6 @@ class EvaluationSettings:
     protocol: Literal["strict", "paper"] = "strict"
     baselines: bool = True
     control: bool = True
-    protocol: Literal["strict", "paper"] = "strict"
     filter: Literal["all", "train_valid", "train"] = "all"
     scored_links: Count = 50_000
     ranked_links: Count = 50_000

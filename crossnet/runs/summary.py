@@ -90,7 +90,7 @@ def _anchors(run: Run) -> Iterator[str]:
     if run.dropped:
         yield f"Anchors left out, as they fit no better than chance: {', '.join(run.dropped)}."
     if run.guesses:
-        yield f"The model guessed {run.guesses:,} further anchors; `crossnet align` with by=inferred lists them."
+        yield f"The model guessed {run.guesses:,} further anchors; `align by=inferred` lists them."
 
 
 def _gains(metrics: Mapping[str, float]) -> Iterator[str]:
@@ -101,9 +101,9 @@ def _gains(metrics: Mapping[str, float]) -> Iterator[str]:
             continue
         place, graph = match.groups()
         changes = [
-            f"{words} from MRR {metrics[f'baselines/single/{place}/{name}']:.3f} to {metrics[f'{place}/{name}']:.3f}"
-            for name, words in (("mrr", "goes"), ("new_mrr", "on links that they do not hold"))
-            if f"{place}/{name}" in metrics
+            f"{words} from MRR {metrics[f'baselines/single/{key}']:.3f} to {metrics[key]:.3f}"
+            for key, words in ((f"{place}/mrr", "goes"), (f"{place}/new_mrr", "on links that they lack"))
+            if key in metrics
         ]
         yield f"With the other graphs, {graph} {', and '.join(changes)}."
 

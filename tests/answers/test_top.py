@@ -13,7 +13,7 @@ SIZE = 1500
 
 
 def frame(pairs):
-    return pd.DataFrame(np.asarray(pairs), columns=["source", "target"])
+    return pd.DataFrame(list(pairs), columns=["source", "target"])
 
 
 def by_features():

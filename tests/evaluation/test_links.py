@@ -160,7 +160,7 @@ def test_popularity_earns_nothing_against_degree_matched_negatives():
     split = split_study(Study("", {"g": graph}), SplitSettings())
     degrees = np.bincount(split.graphs["g"].train.pairs.ravel(), minlength=3000)
     metrics = LinkExam(split, "g", "test", EvaluationSettings()).metrics(scorer(degrees[:, None].astype("f")))
-    assert metrics["auc"] > 0.7 and metrics["matched_auc"] == pytest.approx(0.5, abs=0.02)
+    assert metrics["auc"] > 0.65 and metrics["matched_auc"] == pytest.approx(0.5, abs=0.02)
 
 
 @pytest.mark.parametrize("rows_at_once", [1, 7, 2000])

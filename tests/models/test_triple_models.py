@@ -269,7 +269,8 @@ def copies(labels):
 
 
 def test_right_anchors_pass_the_check_in_dense_graphs_and_numbered_relations_are_matched_by_their_links():
-    assert not doubtful_alignments(batch := copies("01234"))
+    batch = copies("01234")
+    assert not doubtful_alignments(batch)
     ties = find_ties(batch, AnchorUse(), rounds=1, margin=0.2)
     assert ties.nodes["a"].tolist() == ties.nodes["b"].tolist()
     assert ties.relations["a"].tolist() == ties.relations["b"][::-1].tolist()

@@ -75,8 +75,8 @@ class StructuralScorer(Scorer):
             scores = torch.full(usable.shape, -torch.inf)
             row, place = usable.nonzero()
             scores[row, place] = torch.from_numpy(self.asked(nodes[some[row]], allowed[columns[row, place]]))
-            scores, places = (each[:, :top].numpy() for each in scores.sort(descending=True, stable=True))
-            row, place = np.isfinite(scores).nonzero()
+            best, places = (each[:, :top].numpy() for each in scores.sort(descending=True, stable=True))
+            row, place = np.isfinite(best).nonzero()
             found.append(np.stack([some[row], columns[row, places[row, place]]]))
         return tuple(np.concatenate(found, axis=1))
 
