@@ -62,6 +62,7 @@ stopping:
   epochs: 1000  # the most, unless trainer.max_steps or trainer.max_epochs is set
 
 evaluation:
+  protocol: strict
   baselines: true
   control: true  # with decoder=structural, also train without sharing, to say how much the other graphs helped
   filter: all  # which known links are no rivals in a ranking: all, train_valid or train

@@ -18,6 +18,7 @@ from crossnet.evaluation.heuristics import other_links
 class EvaluationSettings:
     """See conf/config.yaml."""
 
+    protocol: Literal["strict", "paper"] = "strict"
     baselines: bool = True
     control: bool = True
     filter: Literal["all", "train_valid", "train"] = "all"
