@@ -176,7 +176,7 @@ class Run:
         from crossnet.config.binding import bind
         from crossnet.evaluation.exam import EvaluationSettings
 
-        given = self.config["evaluation"] | ({"filter": filter} if filter else {})
+        given = {"protocol": "paper"} | self.config["evaluation"] | ({"filter": filter} if filter else {})
         settings = bind(EvaluationSettings, given, "evaluation")()
         if self.kind == "bipartite":
             refuse("{} does not apply to the evaluation of bipartite data", graph=graph, filter=filter)
