@@ -58,15 +58,12 @@ class FreeCells:
             drawn = cpu_kernels().free_cells(
                 self.free_before.numpy(), self.count, self.columns, jitter.numpy()
             )
-            cells = torch.from_numpy(drawn)
-        else:
-            places = jitter + torch.arange(size, device=jitter.device)
-            cells = self.at((places * (self.count / max(size, 1))).long().clamp_(max=self.count - 1))
-        if self.first_column:
-            cells[1] += self.first_column
-        return cells
+            drawn[1] += self.first_column
+            return torch.from_numpy(drawn)
+        places = jitter + torch.arange(size, device=jitter.device)
+        return self.at((places * (self.count / max(size, 1))).long().clamp_(max=self.count - 1))
 
     def at(self, numbers: Tensor) -> Tensor:
-        """(2, s) the places in the matrix of the free cells with these (s,) numbers."""
+        """(2, s) the rows and columns of the free cells with these (s,) numbers."""
         cells = numbers + torch.searchsorted(self.free_before, numbers, right=True)
-        return torch.stack([cells // self.columns, cells % self.columns])
+        return torch.stack([cells // self.columns, cells % self.columns + self.first_column])

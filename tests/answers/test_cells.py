@@ -215,6 +215,15 @@ def test_a_network_draws_non_links_between_the_sides():
     assert set(map(tuple, graph.non_links.sample(99).T.tolist())) == {(left, 7) for left in range(6)}
 
 
+def test_a_network_is_validated_on_non_links_between_the_sides():
+    data = make_bipartite(planted()[0])
+    graph = as_graphs(data, data.cells[20:], data.cells[:20]).graphs["links"]
+    drawn = [graph.held_out["valid"].negatives, GraphTensors.of(graph).non_links.sample(1).T.numpy()]
+    left, right = np.concatenate(drawn).T
+    assert len(left) == 21 and left.max() < 36 <= right.min() and right.max() < 66
+    assert not np.isin(left * 30 + right - 36, data.cells[20:].keys).any()
+
+
 @pytest.mark.parametrize("model", ["top", "separated"])
 def test_without_a_test_split_the_validation_metrics_are_printed(command, here, model):
     planted()[0].to_csv("links.csv", index=False)
