@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,12 @@ from crossnet.data.tables.text import cell_text
 from crossnet.errors import CrossnetError
 
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-DAMAGED = r"^(\d([.,]\d+)?[eE]\+\d\d+|#(REF!|VALUE!|NAME\?|DIV/0!|NUM!))$"
+DAMAGED = r"^\d([.,]\d+)?[eE]\+\d\d+$"
+ERROR_CELL = (
+    r"^(#(N/A|NAME\?|GETTING_DATA)|Err:5\d\d"
+    r"|#(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN|PYTHON|ERROR)!)$"
+)
+IS_ERROR_CELL = "is a spreadsheet's error value; mend the cell, or delete the row"
 DATE_CELL = r"^\d{4}-\d\d-\d\dT00:00:00$"
 
 
@@ -64,6 +69,12 @@ class Table:
     def where(self, row: int | np.integer) -> str:
         return f"{self.label}, row {self.rows[row]}"
 
+    def only(self, kept: np.ndarray) -> Table:
+        """The rows that are marked in (rows,) `kept`."""
+        if kept.all():
+            return self
+        return replace(self, columns=[column.filter(kept) for column in self.columns], rows=self.rows[kept])
+
     @property
     def rest(self) -> list[int]:
         """The positions of the columns that have no role."""
@@ -90,6 +101,7 @@ class Table:
             ("^$", f"a blank id under {' or '.join(roles)}"),
             (r"[\x00-\x08\x0a-\x1f]", "the id {!r} holds a line break or a control character"),
             (damaged, "the id {!r} was damaged by a spreadsheet; export the column again as text"),
+            (ERROR_CELL, f"the id {{!r}} {IS_ERROR_CELL}"),
         ):
             if (bad := matches(distinct, pattern)).any() and not (may_be_blank and pattern == "^$"):
                 row, value = ids.first_with(bad)
@@ -111,6 +123,12 @@ class Table:
 
     def times(self, position: int) -> np.ndarray:
         """(rows,) float64 if the first is a plain number, or else datetime64[us] in UTC."""
+        try:
+            return self._times(position)
+        except CrossnetError as error:
+            raise CrossnetError(f"{error}; {self.options.how_to_ignore('time')}") from None
+
+    def _times(self, position: int) -> np.ndarray:
         import pandas as pd
 
         column = self.columns[position]
@@ -155,6 +173,12 @@ class Table:
 
 def _is_whole_numbers(column: pa.ChunkedArray) -> bool:
     return bool(pc.all(pc.ascii_is_decimal(column)).as_py())
+
+
+def is_empty(column: pa.ChunkedArray) -> bool:
+    if not pa.types.is_string(column.type):
+        return column.null_count == len(column)
+    return not any(matches(chunk, r"\S").any() for chunk in column.chunks)
 
 
 def matches(text: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
