@@ -7,6 +7,7 @@ dataset:
   _target_: crossnet.data.partite.folder.read_bipartite
   path: ???
   sides: null  # the headings of the links' columns, and the names of the sides' folders; [left, right]
+  values: links  # values other than 0 and 1 are the strengths of links; or ratings, to be predicted
   one_set: null  # are both sides the same vertices? By default, if their tables are the same
   neighbours: 20  # of each vertex, in a graph made from features
   tfidf: null  # by default, for features that are mostly zero and never negative
@@ -17,6 +18,7 @@ dataset:
     left: null
     right: null
     value: null
+    label: null
     source: null
     target: null
     weight: null

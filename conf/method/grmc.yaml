@@ -2,5 +2,6 @@ _target_: crossnet.product.methods.GraphCompletion
 factors: null
 penalty: null
 smoothness: null  # the weight of the graphs' Laplacians
+emphasis: null
 loss: null  # squared or logistic; by default both are tried and blended
 trials: null

@@ -1,5 +1,6 @@
 _target_: crossnet.product.methods.Completion
 factors: null
 penalty: null
+emphasis: null
 loss: null  # squared or logistic; by default both are tried and blended
 trials: null

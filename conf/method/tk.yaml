@@ -9,6 +9,7 @@ links: 0
 neighbours: null
 fill_in: 0
 closeness: 0
+emphasis: null
 loss: null
 solver: auto
 rank: null

@@ -9,6 +9,7 @@ links: null  # the share in the graphs of similarity by training links; several 
 neighbours: null  # the strongest edges kept at each vertex, or all
 fill_in: null  # for positives only: the share of its neighbours' links that a vertex without any gets
 closeness: null  # for positives only in one set: how likely a link is between similar vertices
+emphasis: null  # a link weighs as the percentile of its value, to this power
 loss: squared  # or logistic
 solver: auto  # exact or low_rank
 # By default all up to 3,000 vertices on the longest side, 256 up to 20,000, then 64. On three or more sides

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Callable, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -23,10 +24,12 @@ from crossnet.answers.questions import (
 )
 from crossnet.answers.tables import ranked, vector_table, with_ids, with_scores
 from crossnet.console import say
-from crossnet.data.partite.assemble import read_cells
+from crossnet.data.build import note
 from crossnet.data.partite.split import Fold
 from crossnet.data.partite.study import TWO_SIDES, Cells, Partite
-from crossnet.data.tables.header import Layout, Options
+from crossnet.data.partite.values import cell_layout, read_cells
+from crossnet.data.tables.header import Layout, Options, missing_column
+from crossnet.data.tables.implied import with_implied_roles
 from crossnet.data.tables.table import as_frame, read_table
 from crossnet.data.tables.values import Table
 from crossnet.errors import CrossnetError, refuse_unknown, unknown
@@ -46,7 +49,7 @@ class CellAnswerer:
             raise unknown("graph", str(graph), self.names)
         self.side = 0 if graph is None else self.places[graph]
         self.directories = list(map(Directory.of, data.sides))
-        self.evidence = [each.numpy() for each in scorer.evidence]
+        self.evidence = [scorer.has_evidence(side).numpy() for side in range(len(self.names))]
 
     def answer(self, question: Question) -> pd.DataFrame:
         refuse("{}: bipartite data has no relations", **question.cells)
@@ -54,12 +57,14 @@ class CellAnswerer:
         columns, header = question.columns, question.header
         if question.pairs is not None:
             source = as_table("pairs", question.pairs, tuple(self.names))
-            table, _, index = self._read("pairs", source, len(sides), columns, header)
+            table = self._read("pairs", source, len(sides), columns, header)
+            index = self._vertices(table)
             evidence = self._has_evidence(index, sides)
             return with_scores(as_frame(table, source), {"score": self._scores(index)}, evidence)
         if question.queries is not None:
             refuse("give queries or {}, not both", node=question.node, nodes=question.nodes)
-            _, given, fixed = self._read("queries", question.queries, len(sides) - 1, columns, header)
+            table = self._read("queries", question.queries, len(sides) - 1, columns, header)
+            given, fixed = [self.places[role] for role in table.layout.ids], self._vertices(table)
         elif len(sides) > 2:
             raise CrossnetError(
                 f"give pairs, or queries: a table with all but one of {', '.join(self.names)}"
@@ -76,16 +81,20 @@ class CellAnswerer:
         return vector_table(self.data.sides[side], self.scorer.vectors(side), self.evidence[side], found)
 
     def fold(self, train: Cells, pairs: Rows, columns: Columns, header: bool | None) -> Fold:
-        """The fold that tests on those of `pairs` that the fit did not see."""
-        table, _, index = self._read("pairs", pairs, len(self.names), columns, header, ("value",))
+        """The fold that tests on those of `pairs` whose vertices the run has, and that it did not fit."""
+        table = with_implied_roles(self._read("pairs", pairs, len(self.names), columns, header, cell_layout))
         remarks: list[str] = []
-        given = read_cells(table, index, train.shape, train, remarks)
+        # If no row is left, the first unknown vertex is named, with those nearest to it.
+        if (known := self._names_known_vertices(table)).any():
+            note(remarks, "pairs", "rows that name an unknown vertex, left out", (~known).sum())
+            table = table.only(known)
+        given = read_cells(table, self._vertices(table), train.shape, train, remarks)
+        held = given.without(self.data.never_suggested(train.links()))
+        if not held.links():
+            raise CrossnetError("pairs: the run trained on all of these cells, so none is left to evaluate")
+        note(remarks, "pairs", "cells that the run trained on, left out", len(given) - len(held))
         for remark in remarks:
             say(remark)
-        if not (held := given.without(self.data.never_suggested(train))):
-            raise CrossnetError("pairs: the run trained on all of these cells, so none is left to evaluate")
-        if len(held) < len(given):
-            say(f"pairs: cells that the run trained on, left out: {len(given) - len(held):,}")
         return Fold(train, held, Cells.union([held, self.data.cells]))
 
     def _read(
@@ -95,12 +104,13 @@ class CellAnswerer:
         count: int,
         columns: Columns,
         header: bool | None,
-        optional: tuple[str, ...] = (),
-    ) -> tuple[Table, list[int], np.ndarray]:
-        """A table that names vertices of `count` sides; those sides; and (m, count) the vertices."""
+        layout: Callable[[tuple[str, ...]], Layout] = Layout,
+    ) -> Table:
+        """A table that names vertices of `count` sides."""
         spellings = [self.names, *([TWO_SIDES] if len(self.names) == 2 else [])]
-        layouts = [Layout(ids, optional) for names in spellings for ids in combinations(names, count)]
-        refuse_unknown("columns", set(columns or ()).difference(self.places), [*self.names, *optional])
+        layouts = [layout(ids) for names in spellings for ids in combinations(names, count)]
+        roles = [*self.names, *layouts[0].roles[count:]]
+        refuse_unknown("columns", set(columns or ()).difference(self.places), roles)
         source = as_table(key, rows, layouts[0].ids)
         table = read_table(source, layouts, Options(columns or {}, header, prefix=""), [], label=key)
         if count < len(self.names) and any(
@@ -109,12 +119,26 @@ class CellAnswerer:
             raise CrossnetError(
                 f"{table.label}: a query leaves one side out; to score whole cells, give pairs"
             )
-        sides = [self.places[role] for role in table.layout.ids]
-        found = [
-            self.directories[side].find(table.ids(role).as_text()[:, 0], table.where)
-            for side, role in zip(sides, table.layout.ids, strict=True)
+        if (columns or {}).get("label") and "label" not in table.roles:
+            raise missing_column(table.label, "label", table.headings, table.layout, table.options)
+        return table
+
+    def _named(self, table: Table) -> list[tuple[Directory, np.ndarray]]:
+        """For each side that the table has, its directory and the (m,) names."""
+        roles = table.layout.ids
+        return [(self.directories[self.places[role]], table.ids(role).as_text()[:, 0]) for role in roles]
+
+    def _vertices(self, table: Table) -> np.ndarray:
+        """(m, k)"""
+        return np.column_stack([each.find(names, table.where) for each, names in self._named(table)])
+
+    def _names_known_vertices(self, table: Table) -> np.ndarray:
+        """(m,)"""
+        known = [
+            [name in each.by_id or unicodedata.normalize("NFC", name) in each._by_name for name in names]
+            for each, names in self._named(table)
         ]
-        return table, sides, np.column_stack(found)
+        return np.all(known, axis=0)
 
     def _suggest(
         self, side: int, given: list[int], fixed: np.ndarray, allowed: np.ndarray, top: int
@@ -122,7 +146,7 @@ class CellAnswerer:
         """The best `top` of `side`'s (c,) `allowed` vertices, for (q, k − 1) `fixed` ones of the others."""
         answerable = self._has_evidence(fixed, given)
         asked = np.flatnonzero(answerable)
-        usable = np.zeros(self.scorer.shape[side], bool)
+        usable = np.zeros_like(self.evidence[side])
         usable[allowed] = self.evidence[side][allowed]
         known = self.data.never_suggested(self.data.cells).along(side, fixed[asked])
         row, answer = best_allowed(

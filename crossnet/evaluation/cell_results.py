@@ -22,10 +22,12 @@ def validated(folds: Sequence[Mapping[str, float]]) -> dict[str, float]:
 def tested(data: Partite, fold: Fold, scorer: CellScorer, settings: EvaluationSettings) -> dict[str, float]:
     """`test/<metric>`, and the same under `baselines/popularity/`."""
     device = scorer.evidence[0].device
-    exam = CellExam(data, fold, settings.ranked_cells, device)
+    exam = CellExam(data, fold, settings.ranked_cells, device, settings.protocol)
     metrics = prefixed("test/", exam.metrics(scorer.field, breakdown=True))
     if settings.baselines:
-        metrics |= prefixed("baselines/popularity/test/", exam.metrics(_popularity(fold.train, device)))
+        metrics |= prefixed(
+            "baselines/popularity/test/", exam.metrics(_popularity(fold.train.links(), device))
+        )
     return metrics
 
 
@@ -49,7 +51,7 @@ def _popularity(train: Cells, device: torch.device) -> Factors:
     """Each vertex of the last side by its number of links or, with labels, by their mean."""
     last, size = train.index[:, -1], train.shape[-1]
     scores = np.bincount(last, minlength=size).astype(float)
-    if train.value is not None:
+    if train.labels != "positives":
         scores = (np.bincount(last, train.value, size) + train.threshold) / (scores + 1)
     ones = [torch.ones(count, 1, device=device) for count in train.shape[:-1]]
     return Factors([*ones, torch.tensor(scores[:, None], dtype=torch.float32, device=device)])

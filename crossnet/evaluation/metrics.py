@@ -14,6 +14,8 @@ LABELS = {
     "ap": "AP",
     "ndcg@3": "NDCG@3",
     "ndcg@10": "NDCG@10",
+    "given_auc": "AUC given",
+    "given_ap": "AP given",
     "new_rows_map": "MAP new rows",
     "new_columns_map": "MAP new columns",
     "new_both_map": "MAP both new",

@@ -151,6 +151,28 @@ class Tucker:
         return core.reshape(-1, core.shape[-1]), flat(places, core.shape[:-1])
 
 
+@dataclass(frozen=True, eq=False)
+class Renumbered:
+    """`inner` read through each side's (n,) `places`, which several vertices may share."""
+
+    inner: Term
+    places: Sequence[Tensor]
+
+    def at(self, cells: Tensor) -> Tensor:
+        return self.inner.at(renumbered(cells, self.places))
+
+    def rows(self, side: int, fixed: Tensor) -> Tensor:
+        rows = self.inner.rows(side, renumbered(fixed, _without(self.places, side)))
+        return rows.index_select(1, self.places[side])
+
+    def times(self, factor: float) -> Renumbered:
+        return replace(self, inner=self.inner.times(factor))
+
+
+def renumbered(cells: Tensor, places: Sequence[Tensor]) -> Tensor:
+    return torch.stack([each[index] for each, index in zip(places, cells, strict=True)])
+
+
 def along(tensor: Tensor, matrix: Tensor, axis: int) -> Tensor:
     """`matrix` applied to one axis of `tensor`."""
     return torch.tensordot(matrix, tensor, ([1], [axis])).movedim(0, axis)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, TypeAlias, TypeVar
 
-from annotated_types import MinLen
+from annotated_types import Interval, MinLen
 from scipy.sparse import csr_array, eye_array
 
 from crossnet.bounds import Count, NonNegative, Positive, Share
@@ -32,6 +32,7 @@ Family = dict[str, Axis]
 TABLE_CELLS = 2**24  # a table of this size may be formed whole
 EXACT_CELLS = 2_000_000  # for larger tables, the most labelled cells that the exact solver takes by itself
 PENALTIES = [0.001, 0.01, 0.1, 0.3, 1, 3, 10, 30, 100, 1000]
+EMPHASES = [0, 1, 3]
 NEAR_CELLS = 50  # for each row, in the local walk
 BUILT_IN: dict[str, Mapping[str, Any]] = {"kappa": KAPPAS, "product": PRODUCTS}
 
@@ -43,6 +44,7 @@ class Method:
     uses_graphs: ClassVar[bool] = True
     loss: Open[Loss] = "squared"
     penalty: Open[Positive] = None
+    emphasis: Open[Annotated[float, Interval(ge=0, le=10)]] = None
     trials: Count | None = None
 
     def families(self, problem: Problem) -> list[Family]:
@@ -57,6 +59,16 @@ class Method:
         """How many settings may be tried; the same for every method."""
         cells = len(problem.train)
         return self.trials or (120 if cells < 30_000 else 36 if cells < 300_000 else 24)
+
+    def _emphasis(self, problem: Problem) -> Family:
+        """Strengths may be counts or stars, so all links weigh the same until validation says otherwise."""
+        if problem.train.graded:
+            return {"emphasis": Axis(EMPHASES).unless(self.emphasis)}
+        if self.emphasis:
+            raise CrossnetError(
+                "method.emphasis is for links whose values are strengths, and these have none"
+            )
+        return {}
 
     def _losses(self, problem: Problem) -> Axis:
         ratings = problem.labels == "ratings"
@@ -88,7 +100,11 @@ class Top(Method):
         blurred = problem.size > TABLE_CELLS and problem.labels == "positives" and len(problem.shape) == 2
         if blurred and self.solver == "auto" and self.kappa is None:
             # A truncated spectrum blurs what is near, which one step on the graphs themselves keeps.
-            near = {name: axis for name, axis in axes.items() if name.startswith(("reach", "closeness"))}
+            near = {
+                name: axis
+                for name, axis in axes.items()
+                if name.startswith(("emphasis", "reach", "closeness"))
+            }
             families += [{"links": Axis([share]), "solver": Axis(["local"]), **near} for share in shares]
         return families
 
@@ -139,6 +155,7 @@ class Top(Method):
         neighbours = [None if each == "all" else each for each in counts.unless(self.neighbours).values]
         axes = {
             "solver": Axis([self._solver(problem)]),
+            **self._emphasis(problem),
             "scale": Axis([0.5, 1, 2, 4, 8, 16, 32], 2 + (not positives) + large).unless(self.scale),
             "penalty": Axis(PENALTIES, 8 if positives and self.loss == "squared" else 4).unless(self.penalty),
             **{f"reach {side.name}": reach for side in problem.data.sides},
@@ -192,6 +209,7 @@ class Completion(Method):
     def families(self, problem: Problem) -> list[Family]:
         start = 6 if problem.labels == "ratings" else 3
         axes = {
+            **self._emphasis(problem),
             "penalty": Axis([0.01, 0.03, 0.1, 0.3, 1, 3, 10, 15, 30, 100], start).unless(self.penalty),
             "factors": Axis([2, 4, 8, 16, 32, 64, 128], 3).unless(self.factors),
         }

@@ -28,17 +28,35 @@ BIAS_DAMPING = 5  # a vertex's mean rating counts for half after this many ratin
 
 
 class Problem:
-    """Args: spectra, those already found, by graph; folds of one study share them."""
+    """What a method fits.
+
+    Args:
+        spectra: those already found, by graph; folds of one study share them.
+        emphasis: a link weighs as the percentile of its strength, to this power.
+    """
 
     def __init__(
-        self, data: Partite, train: Cells, device: torch.device, seed: int, spectra: dict[bytes, Spectrum]
+        self,
+        data: Partite,
+        train: Cells,
+        device: torch.device,
+        seed: int,
+        spectra: dict[bytes, Spectrum],
+        emphasis: float = 0,
     ) -> None:
-        self.data, self.train, self.device, self.seed = data, train, device, seed
+        self.data, self.train, self.device, self.seed = data, train.links(), device, seed
+        self._cells, self._emphasis = train, emphasis
         self.shape = train.shape
         self.size = math.prod(train.shape)
         self.labels = data.cells.labels
         self._spectra, self._kept = spectra, dict[Hashable, Any]()
         self._latest: dict[Hashable, Any] = {}
+
+    def emphasised(self, emphasis: float) -> Problem:
+        if not emphasis:
+            return self
+        arguments = self.data, self._cells, self.device, self.seed, self._spectra, emphasis
+        return self._once(("emphasis", emphasis), lambda: Problem(*arguments))
 
     def latest(self, key: Hashable, make: Callable[[], T]) -> T:
         """`make()`, kept until another `key` is asked for: it is too large to keep more than one of."""
@@ -58,7 +76,7 @@ class Problem:
 
     @cached_property
     def given(self) -> list[csr_array]:
-        return self.data.graphs(self.train)
+        return self.data.graphs(self._cells)
 
     def graphs(self, links: float, neighbours: int | None = None) -> list[csr_array]:
         """Each side's normalised graph.
@@ -101,7 +119,7 @@ class Problem:
             fill_in: a vertex without links gets this share of the mean links of its nearest that have some.
             closeness: in one set, the value on the diagonal, which makes similar vertices likely links.
         """
-        index, values = [self.train.index], [np.ones(len(self.train))]
+        index, values = [self.train.index], [self.values]
         for side in range(len(self.shape)) if fill_in else ():
             profiles, first = self._profiles(side, values[0])
             guesses = (self._donors(side, profiles) @ profiles).tocoo()
@@ -109,8 +127,8 @@ class Problem:
             index[-1][:, side] = guesses.row
             values.append(fill_in * guesses.data)
         if closeness:
-            index.append(np.arange(self.shape[0]).repeat(2).reshape(-1, 2))
-            values.append(np.full(self.shape[0], closeness))
+            index.append(np.flatnonzero(self.data.described(self._cells)[0]).repeat(2).reshape(-1, 2))
+            values.append(np.full(len(index[-1]), closeness))
         cells = Cells.of(self.shape, np.concatenate(index), np.concatenate(values))
         return Target(self.tensor(cells.index.T), self.tensor(np.asarray(cells.value)), complete=True)
 
@@ -123,7 +141,13 @@ class Problem:
         factors[0][:, -1] = mean
         for side, bias in enumerate(biases):
             factors[side][:, side] = bias
-        return field + Field([Factors(list(map(self.tensor, factors)))])
+        return field.times(self.unit) + Field([Factors(list(map(self.tensor, factors)))])
+
+    @cached_property
+    def unit(self) -> float:
+        """The power of 2 nearest to the spread of the ratings. In it, the same penalties suit any scale."""
+        spread = np.std(np.asarray(self.train.value)) if self.labels == "ratings" else 1
+        return 2.0 ** round(math.log2(spread or 1))
 
     @cached_property
     def _biases(self) -> tuple[float, list[np.ndarray]]:
@@ -141,14 +165,15 @@ class Problem:
 
     @cached_property
     def values(self) -> np.ndarray:
-        """(m,) the labels of the training cells; for ratings, what the biases leave of them."""
-        if self.train.value is None:
-            return np.ones(len(self.train))
+        """(m,) the labels of the training cells: weights of links, or what the biases leave of ratings."""
+        if self.labels == "positives":
+            weights = self.train.percentiles(self.train) ** self._emphasis
+            return weights / weights.mean()
         if self.labels == "binary":
-            return self.train.value
+            return np.asarray(self.train.value)
         mean, biases = self._biases
         of_vertices = sum(bias[each] for bias, each in zip(biases, self.train.index.T, strict=True))
-        return self.train.value - mean - of_vertices
+        return (np.asarray(self.train.value) - mean - of_vertices) / self.unit
 
     def _target(self, logistic: bool) -> Target:
         cells = Cells(self.shape, self.train.keys, self.values)
@@ -156,6 +181,7 @@ class Problem:
             random = np.random.default_rng(self.seed)
             drawn = np.unique(random.integers(self.size, size=NEGATIVES * len(cells)))
             zeros = Cells(self.shape, drawn, np.zeros(len(drawn)))
+            cells = Cells(self.shape, cells.keys, self.values / self.values.max())
             cells = Cells.union([cells, zeros.without(self.data.never_suggested(cells))])
         values = np.asarray(cells.value)
         odds = (values.sum() + 1) / (len(values) - values.sum() + 1) if logistic else 1

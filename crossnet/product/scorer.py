@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from crossnet.ops.memory import chunk_cells
-from crossnet.product.field import Factors, Field, Spikes, Term, Tucker
+from crossnet.product.field import Factors, Field, Renumbered, Spikes, Term, Tucker, renumbered
 
 VECTOR_WIDTH = 64
 GATHERED_CELLS = 2**20  # of one side's factors at a time
@@ -22,6 +22,7 @@ class CellScorer:
 
     Attributes:
         evidence: for each side, (n,) whether the fit saw a cell or a neighbour of the vertex.
+        places: for each side, where the data's vertices stand in the other arrays, if those have fewer.
     """
 
     evidence: list[Tensor]
@@ -29,6 +30,7 @@ class CellScorer:
     factors: list[Tensor] | None = None
     keys: Tensor | None = None
     values: Tensor | None = None
+    places: list[Tensor] | None = None
 
     @staticmethod
     def of(field: Field, evidence: list[Tensor]) -> CellScorer:
@@ -67,10 +69,16 @@ class CellScorer:
             terms.append(Factors(self.factors))
         if self.keys is not None and self.values is not None:
             terms.append(Spikes(self.shape, self.keys, self.values))
-        return Field(terms)
+        return Field([Renumbered(Field(terms), self.places)] if self.places else terms)
+
+    def has_evidence(self, side: int) -> Tensor:
+        """(n,)"""
+        return self.evidence[side][self.places[side]] if self.places else self.evidence[side]
 
     def scores(self, cells: Tensor) -> Tensor:
         """(m,) in double precision, so that a cell's score does not depend on which others are scored."""
+        if self.places:
+            return replace(self, places=None).scores(renumbered(cells, self.places))
         rest = replace(self, factors=None).field
         scores = rest.at(cells).double() if rest.terms else torch.zeros(cells.shape[1], dtype=torch.float64)
         if self.factors:
@@ -82,6 +90,8 @@ class CellScorer:
 
     def vectors(self, side: int) -> Tensor:
         """(n, d) the side's factors, or U√Σ of the table's leading singular directions."""
+        if self.places:
+            return replace(self, places=None).vectors(side)[self.places[side]]
         if self.table is None:
             return self.factors[side] if self.factors else torch.zeros(self.shape[side], 0)
         rows = self.table.movedim(side, 0).flatten(1)

@@ -59,7 +59,7 @@ class Tuning(nn.Module):
         assert self._next is not None
         merits, setting = self._next
         merits[setting] = self._merit(
-            self.method.fit(problem, dict(setting), False) for problem, _ in self.folds
+            _fit(self.method, problem, dict(setting), False) for problem, _ in self.folds
         )
         self._next = next(self._pending, None)
         return merits[setting]
@@ -85,7 +85,12 @@ class Tuning(nn.Module):
     def _merit(self, fields: Iterable[Field]) -> float:
         """The mean over the folds, each of which has one of the `fields`."""
         judged = zip(fields, self.folds, strict=True)
-        return mean([judge.quick(each, self.metric) for each, (_, judge) in judged] or [0.0])
+        merits = [judge.quick(each, self.metric) / self._unit(problem) for each, (problem, judge) in judged]
+        return mean(merits or [0.0])
+
+    def _unit(self, problem: Problem) -> float:
+        """So that the least gain that counts does not depend on the scale of ratings."""
+        return problem.unit if self.metric in ("merit", "rmse") else 1
 
     def get_extra_state(self) -> list[list[tuple[Setting, float]]]:
         return [list(merits.items()) for merits in self.merits]
@@ -121,9 +126,13 @@ def _blend(parts: Sequence[Term], shares: Sequence[float]) -> Field:
     return Field([part.times(share) for part, share in zip(parts, shares, strict=True) if share])
 
 
+def _fit(method: Method, problem: Problem, setting: dict[str, Any], final: bool) -> Field:
+    return method.fit(problem.emphasised(setting.get("emphasis", 0)), setting, final)
+
+
 def _part(method: Method, problem: Problem, setting: dict[str, Any], final: bool) -> Field:
     """Scores from positives alone have no unit, so they are given one: a root mean square of 1."""
-    fit = method.fit(problem, setting, final)
+    fit = _fit(method, problem, setting, final)
     if problem.labels != "positives" or setting.get("loss") == "logistic":
         return fit
     fixed = np.random.default_rng(0).permutation(np.unique(problem.train.index[:, :-1], axis=0))

@@ -12,11 +12,12 @@ from crossnet.product.scorer import CellScorer
 from crossnet.runs.npz import decode, encode, open_arrays, save_arrays
 
 SINGLE = ("table", "keys", "values")
+LISTS = ("evidence", "factors", "places")
 
 
 def save_cell_scorer(path: Path, scorer: CellScorer) -> None:
     tensors = {name: getattr(scorer, name) for name in SINGLE}
-    for name in ("evidence", "factors"):
+    for name in LISTS:
         tensors |= {f"{name}/{side}": each for side, each in enumerate(getattr(scorer, name) or [])}
     save_arrays(path, {name: each.cpu().numpy() for name, each in tensors.items() if each is not None})
 
@@ -24,11 +25,11 @@ def save_cell_scorer(path: Path, scorer: CellScorer) -> None:
 def load_cell_scorer(path: Path) -> CellScorer:
     with open_arrays(path) as arrays:
         tensors = {name: torch.from_numpy(arrays[name]) for name in arrays}
-        evidence, factors = (
-            [each for name, each in tensors.items() if name.startswith(kind)]
-            for kind in ("evidence/", "factors/")
+        evidence, factors, places = (
+            [each for name, each in tensors.items() if name.startswith(f"{kind}/")] for kind in LISTS
         )
-        return CellScorer(evidence, factors=factors or None, **{name: tensors.get(name) for name in SINGLE})
+        single = {name: tensors.get(name) for name in SINGLE}
+        return CellScorer(evidence, factors=factors or None, places=places or None, **single)
 
 
 def save_cells(path: Path, data: Partite, rounds: Mapping[str, Round]) -> None:
@@ -38,7 +39,8 @@ def save_cells(path: Path, data: Partite, rounds: Mapping[str, Round]) -> None:
         [side.name, side.nodes.tolist(), None if side.names is None else side.names.tolist()]
         for side in data.sides
     ]
-    arrays = {"about": encode({"sides": sides, "one_set": data.one_set, "rounds": list(rounds)})}
+    about = {"sides": sides, "one_set": data.one_set, "rounds": list(rounds), "implicit": known.implicit}
+    arrays = {"about": encode(about)}
     arrays |= {"keys": known.keys} | ({} if known.value is None else {"value": known.value})
     for stage, each in rounds.items():
         arrays[f"{stage}/train"] = np.isin(known.keys, each.train.keys)
@@ -56,7 +58,8 @@ def load_cells(path: Path) -> tuple[Partite, dict[str, Round]]:
             Side(name, np.array(nodes, object), None if names is None else np.array(names, object))
             for name, nodes, names in about["sides"]
         )
-        known = Cells(tuple(side.size for side in sides), arrays["keys"], arrays.get("value"))
+        shape = tuple(side.size for side in sides)
+        known = Cells(shape, arrays["keys"], arrays.get("value"), about.get("implicit", False))
         rounds = {}
         for stage in about["rounds"]:
             train, test = known[arrays[f"{stage}/train"]], None

@@ -69,7 +69,12 @@ class _Search:
     @property
     def problems(self) -> int:
         """How many are held at once."""
-        return max(1, self.folds)
+        return max(1, self.folds) * self.emphases
+
+    @property
+    def emphases(self) -> int:
+        """Each has labels, graphs and spectra of its own."""
+        return max(1, len(self._values("emphasis")))
 
     @property
     def cells(self) -> int:
@@ -87,8 +92,9 @@ class _Search:
         most, solvers = method.eigenvectors(problem.shape), self._values("solver")
         graphs = zip(problem.shape, problem.given, strict=True)
         sides = [(size, min(most, size) if graph.nnz or any(shares) else 0) for size, graph in graphs]
-        # Similarity by links differs for each fold and for the final fit; the given graphs do not.
-        spectra = sum(self.folds + 1 if share else 1 for share in shares) * len(self._values("neighbours"))
+        # Similarity by links differs for each fold, the tested fit and the refit; the given graphs do not.
+        by_links = self.folds * self.emphases + 2
+        spectra = sum(by_links if share else 1 for share in shares) * len(self._values("neighbours"))
         kept = self._graphs(shares) + spectra * FLOAT * sum(size * rank for size, rank in sides)
         levels = [rank + (rank < size) for size, rank in sides]
         weights = FLOAT * math.prod(levels)

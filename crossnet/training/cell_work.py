@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 import torch
 
 from crossnet.data.batch import Batch
 from crossnet.data.module import MultiGraphData
 from crossnet.data.partite.as_graphs import as_graphs
-from crossnet.data.partite.split import Round
+from crossnet.data.partite.narrow import Narrowed
+from crossnet.data.partite.split import Fold, Round
 from crossnet.data.partite.study import LINKS, Cells, Partite
 from crossnet.errors import CrossnetError
 from crossnet.evaluation.cell_results import flat_metrics, tested, validated
@@ -47,7 +49,7 @@ class CellWork:
         if plan.batch.check_memory and plan.method is None:
             check_memory(plan, as_graphs(data, self.rounds[0].train))
         elif plan.batch.check_memory:
-            check_solver_memory(plan, data, self.rounds[0])
+            check_solver_memory(plan, *_as_solved(plan, data, self.rounds[0])[:2])
         self.learner = self._learner(self.rounds[0])
 
     def restore(self, folder: RunFolder) -> None:
@@ -86,7 +88,8 @@ class CellWork:
 def _check_settings(plan: Plan, data: Partite) -> None:
     metric, solver = plan.stopping.metric, plan.method is not None
     if metric == "mrr" or (metric == "rmse" and data.cells.labels != "ratings"):
-        raise CrossnetError(f"stopping.metric: these cells have no {metric}; use merit or map")
+        advice = ", or give dataset.values=ratings" * (metric == "rmse" and data.cells.graded)
+        raise CrossnetError(f"stopping.metric: these cells have no {metric}; use merit or map{advice}")
     # Presets of networks name a target by its place.
     if plan.target not in (None, LINKS) and (solver or isinstance(plan.target, str)):
         raise CrossnetError("target does not apply to bipartite data, whose links are always the target")
@@ -100,6 +103,18 @@ def _check_settings(plan: Plan, data: Partite) -> None:
         raise CrossnetError("evaluation.filter does not apply to bipartite data")
 
 
+def _as_solved(plan: Plan, data: Partite, each: Round) -> tuple[Partite, Round, list[np.ndarray]]:
+    """The data and the round that a solver sees; and, if they are renumbered, the place of each vertex."""
+    if plan.evaluation.protocol == "paper":
+        return data, each, []
+    narrowed = Narrowed(data, each.train)
+    return narrowed.data, narrowed.round(each), narrowed.places
+
+
+def _valid_exam(plan: Plan, data: Partite, fold: Fold) -> CellExam:
+    return CellExam(data, fold, VALID_CELLS, plan.device, plan.evaluation.protocol)
+
+
 class _Solver:
     """One of the methods of crossnet.product."""
 
@@ -108,10 +123,9 @@ class _Solver:
         self.plan, self.method, self.data = plan, plan.method, data
         self.spectra: dict[bytes, Spectrum] = {}
         self.choice: Choice = []
-        folds = [
-            (self._problem(fold.train), CellExam(data, fold, VALID_CELLS, plan.device)) for fold in each.valid
-        ]
-        self.tuning = Tuning(self.method, self._problem(each.train), folds, plan.stopping.metric)
+        data, each, _ = _as_solved(plan, data, each)
+        folds = [(self._problem(data, fold.train), _valid_exam(plan, data, fold)) for fold in each.valid]
+        self.tuning = Tuning(self.method, self._problem(data, each.train), folds, plan.stopping.metric)
         limits = [self.tuning.most_steps, plan.trainer["max_steps"], plan.trainer["max_epochs"]]
         ends = [min(it for it in limits if it not in (None, -1))]
         phases = [Phase("search", (), ())]
@@ -126,10 +140,13 @@ class _Solver:
         return metrics
 
     def fit(self, cells: Cells, *_: object) -> CellScorer:
-        return fit_choice(self.method, self._problem(cells), self.choice)
+        data, each, places = _as_solved(self.plan, self.data, Round(cells, [], None))
+        problem = self._problem(data, each.train)
+        scorer = fit_choice(self.method, problem, self.choice)
+        return replace(scorer, places=list(map(problem.tensor, places)) or None)
 
-    def _problem(self, cells: Cells) -> Problem:
-        return Problem(self.data, cells, self.plan.device, self.plan.seed, self.spectra)
+    def _problem(self, data: Partite, cells: Cells) -> Problem:
+        return Problem(data, cells, self.plan.device, self.plan.seed, self.spectra)
 
 
 class _Network:
@@ -154,7 +171,7 @@ class _Network:
         if self.fold is None:
             return []
         field = self._scorer(self.outcome.scorers[LINKS], self.train).field
-        return [CellExam(self.data, self.fold, VALID_CELLS, self.plan.device).metrics(field)]
+        return [_valid_exam(self.plan, self.data, self.fold).metrics(field)]
 
     def fit(self, cells: Cells, stage: str, folder: Path, tracker: Tracker) -> CellScorer:
         outcome = self.outcome

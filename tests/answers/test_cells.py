@@ -40,8 +40,8 @@ def planted(labels="positives", shape=(36, 30), names=("left", "right"), share=0
 
 @pytest.fixture(scope="module")
 def fit(tmp_path_factory):
-    def run(links, sides=None, out=None, **settings):
-        data = make_bipartite(links, sides, neighbours=3)
+    def run(links, sides=None, out=None, values="ratings", **settings):
+        data = make_bipartite(links, sides, values=values, neighbours=3)
         brief = (
             {}
             if settings.get("model", "top")[-1].isdigit() or settings.get("model") == "separated"

@@ -58,7 +58,9 @@ def test_a_folder_with_edges_on_one_side_and_an_asymmetric_similarity_on_the_oth
     ],
 )
 def test_the_values_decide_the_kind_of_labels(read, rows, labels, values):
-    data = read({"links.csv": "Value;Right;Left\n{};x;a\n{};y;a\n{};x;a\n".format(*rows.split())})
+    data = read(
+        {"links.csv": "Value;Right;Left\n{};x;a\n{};y;a\n{};x;a\n".format(*rows.split())}, values="ratings"
+    )
     assert data.cells.labels == labels and (values is None or data.cells.value.tolist() == values)
 
 
@@ -188,7 +190,8 @@ def test_validation_cells_without_a_link_are_refused(read):
 
 def test_held_out_cells_of_minus_one_are_no_links(read):
     data = read({"train.csv": LINKS, "test.csv": "left,right,value\nann,z,1\nbo,x,-1\ncy,x,0\n"})
-    assert cells(data, "test") == [("ann", "z")]
+    assert cells(data, "test") == {("ann", "z"): 1, ("bo", "x"): 0, ("cy", "x"): 0}
+    assert data.test.labels == "positives" and len(data.test.links()) == 1
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ def study(cells, one_set=False):
     return Partite("study", sides, cells, one_set=one_set)
 
 
-def measure(data, fold, scores):
-    return CellExam(data, fold, 10**9, torch.device("cpu")).metrics(
+def measure(data, fold, scores, protocol="paper"):
+    return CellExam(data, fold, 10**9, torch.device("cpu"), protocol).metrics(
         Tucker(torch.tensor(scores), [None] * scores.ndim)
     )
 
@@ -84,3 +84,23 @@ def test_folds_test_each_cell_once_and_validate_inside_their_training_cells():
             set(fold.known.keys) == set(each.train.keys) == {*fold.train.keys, *fold.held.keys}
             for fold in each.valid
         )
+
+
+@pytest.mark.parametrize("graded", [False, True])
+def test_links_at_new_vertices_are_apart_and_among_candidates_like_them(graded):
+    random = np.random.default_rng(0)
+    links, scores = random.random((30, 30)) < 0.3, random.random((30, 30))
+    values = random.integers(0 if graded else 1, 5 if graded else 2, (30, 30)) * links * 1.0
+    is_new = np.arange(30) < 10
+    held = links & ((random.random((30, 30)) < 0.3) | is_new | is_new[:, None])
+    cells = Cells((30, 30), np.flatnonzero(links), values[links], implicit=True)
+    metrics = measure(study(cells), Fold(cells[~held[links]], cells[held[links]], cells), scores, "strict")
+    trained, found = (values > 0) & ~held, (values > 0) & held
+    below = np.searchsorted(np.sort(values[trained]), [values - 0.5, values + 0.5]).mean(0)
+    gains, rows, columns = (below + 0.5) * found, ~trained.any(1, keepdims=True), ~trained.any(0)
+    groups = {"": ~rows & ~columns, "new_rows_": rows & ~columns, "new_columns_": ~rows & columns}
+    for prefix, block in (groups | {"new_both_": rows & columns}).items():
+        candidates = block & (held | ~links) & (found & block).any(1, keepdims=True)
+        expected = by_sklearn(scores, gains * block, found & block, candidates)
+        names = ("map", "auc", "ndcg@3", "ndcg@10") if prefix else expected
+        assert [metrics[prefix + name] for name in names] == pytest.approx([expected[name] for name in names])

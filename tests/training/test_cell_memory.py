@@ -23,7 +23,9 @@ def table(shape, cells):
     links = pd.DataFrame(index).drop_duplicates()
     ring = [pd.DataFrame({"source": range(size), "target": np.roll(range(size), 1)}) for size in shape]
     sides = {name: {"edges": edges} for name, edges in zip(index, ring, strict=True)}
-    return crossnet.make_bipartite(links.assign(value=random.integers(1, 6, len(links))), sides)
+    return crossnet.make_bipartite(
+        links.assign(value=random.integers(1, 6, len(links))), sides, values="ratings"
+    )
 
 
 @pytest.fixture

@@ -30,6 +30,8 @@ def as_graphs(data: Partite, train: Cells, valid: Cells | None = None) -> Split:
     def pairs(cells: Cells, are_links: bool = True) -> np.ndarray:
         return cells[cells.above(train.threshold) == are_links].index + np.array([0, left])
 
+    # With positives only, a link must beat every unknown cell, so the few known non-links decide nothing.
+    valid = valid and valid.links()
     known = Cells.union([train, *([valid] if valid else [])])
     whole = Graph(LINKS, np.concatenate([side.nodes for side in data.sides]), Links(pairs(known)), left=left)
     held_out = {}

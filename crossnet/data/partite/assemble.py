@@ -8,21 +8,18 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from crossnet.data.build import name_key, note
+from crossnet.data.build import name_key
 from crossnet.data.own import nodes as node_tables
 from crossnet.data.own.reading import Reading
 from crossnet.data.partite.sides import SideTables
 from crossnet.data.partite.study import LINKS, Cells, Partite, make_partite
-from crossnet.data.tables.header import Layout, heading_key
+from crossnet.data.partite.values import Values, cell_layout, read_cells
 from crossnet.data.tables.table import Source
-from crossnet.data.tables.values import Table, as_text, matches
 from crossnet.errors import CrossnetError
 
 PARTS = (LINKS, "train", "valid", "test")
-ROLES = ("value", "source", "target", "weight", "node", "name")
+ROLES = ("value", "label", "source", "target", "weight", "node", "name")
 RESERVED = {LINKS, "value", "score", "rank", "note"}
-NO_LABELS = {"", "id", "index", "time", "timestamp", "date", "year"}
-NUMERIC = r"^\s*[-+]?[\d.,]+\s*$"
 
 
 def assemble(
@@ -34,13 +31,13 @@ def assemble(
     one_set: bool | None,
     neighbours: int,
     tfidf: bool | None,
+    values: Values,
     in_order: bool = True,
 ) -> Partite:
     """Args: in_order, whether `sides` is in order already; or else they follow the links' columns."""
     names = list(sides)
     _check(name, links, names, one_set, reading.options.prefix)
-    layout = Layout(tuple(names), ("value",))
-    tables = {part: reading.table(links[part], [layout], part) for part in PARTS if part in links}
+    tables = {part: reading.table(links[part], [cell_layout(names)], part) for part in PARTS if part in links}
     main, *held_out = tables
     names = names if in_order else sorted(names, key=tables[main].roles.__getitem__)
     ids = {side: {part: table.ids(side) for part, table in tables.items()} for side in names}
@@ -68,7 +65,7 @@ def assemble(
     parts: dict[str, Cells] = {}
     for part, table in tables.items():
         index = np.hstack([ids[side][part].positions_in(own) for side, own in zip(names, nodes, strict=True)])
-        parts[part] = read_cells(table, index, shape, parts.get(main), reading.notes)
+        parts[part] = read_cells(table, index, shape, parts.get(main), reading.notes, values)
     return make_partite(name, built, parts, one_set, reading.notes)
 
 
@@ -100,49 +97,3 @@ def _check(
         )
     if one_set and len(sides) > 2:
         raise CrossnetError(f"{prefix}one_set is for two sides")
-
-
-def _values(table: Table) -> np.ndarray | None:
-    """The labels, if there are any. A column of numbers is never passed over in silence."""
-    if "value" in table.roles:
-        return table.numbers(table.roles["value"])
-    if table.options.columns.get("value") is False:
-        return None
-    for position in table.rest:
-        heading = table.headings[position]
-        setting = f"{table.options.prefix}columns.value"
-        if heading_key(heading) not in NO_LABELS and matches(as_text(table.columns[position]), NUMERIC).all():
-            raise CrossnetError(
-                f"{table.label}: if {heading!r} holds labels or ratings, give {setting}={heading}; "
-                f"or else {setting}=false"
-            )
-    return None
-
-
-def read_cells(
-    table: Table, index: np.ndarray, shape: tuple[int, ...], train: Cells | None, notes: list[str]
-) -> Cells:
-    """Args: train, the training cells if this table is held out, which decide the kind of labels."""
-    values = _values(table)
-    if train is not None and train.value is not None and values is None:
-        raise CrossnetError(f"{table.label}: it has no column 'value', and the training cells have")
-    if values is not None and (np.ptp(values) == 0 if train is None else train.value is None):
-        if not (is_link := values > 0).any():
-            raise CrossnetError(f"{table.label}: every value is 0 or less, so there is no link")
-        rule = "cells of value 0 or less left out, as training has positives only"
-        note(notes, table.label, rule, (~is_link).sum())
-        index, values = index[is_link], None
-    cells = Cells.of(shape, index, values)
-    rule = "repeated cells merged" + ", values averaged" * (cells.labels == "ratings")
-    note(notes, table.label, rule, len(index) - len(cells))
-    if values is None:
-        return cells
-    place = np.searchsorted(cells.keys, np.ravel_multi_index(tuple(index.T), shape))
-    binary = np.isin(values, (0, 1))
-    if train is not None and train.labels == "binary" and not binary.all():
-        raise table.bad_cell(table.roles["value"], ~binary, "is neither 0 nor 1, as the training labels are")
-    if binary.all() and (differs := np.asarray(cells.value)[place] != values).any():
-        raise table.bad_cell(table.roles["value"], differs, "contradicts a row above for the same cell")
-    if (huge := np.abs(values) > 1e12).any():
-        raise table.bad_cell(table.roles["value"], huge, "is over the limit of 1e12; rescale the values")
-    return replace(cells, value=np.bincount(place, values) / np.bincount(place))

@@ -12,6 +12,7 @@ from crossnet.data.own.reading import Reading
 from crossnet.data.partite.assemble import PARTS, ROLES, assemble
 from crossnet.data.partite.sides import LAYOUTS
 from crossnet.data.partite.study import LINKS, TWO_SIDES, Partite
+from crossnet.data.partite.values import Values
 from crossnet.data.tables.table import Source
 from crossnet.errors import CrossnetError
 
@@ -28,6 +29,7 @@ def read_bipartite(
     header: bool | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
+    values: Values = "links",
 ) -> Partite:
     """Read a folder, or one table of links. See docs/bipartite.md."""
     root, notes = existing(path), list[str]()
@@ -62,5 +64,6 @@ def read_bipartite(
         one_set=one_set,
         neighbours=neighbours,
         tfidf=tfidf,
+        values=values,
         in_order=not by_folders,
     )

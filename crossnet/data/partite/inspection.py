@@ -24,7 +24,7 @@ def inspect_cells(data: Partite, settings: CellSplitSettings) -> Inspection:
     ]
     vertices = known[:1].index[0]
     first = " -- ".join(side.nodes[vertex] for side, vertex in zip(data.sides, vertices, strict=True))
-    cells = {"labels": LABELS[data.cells.labels], "cells": len(known)}
+    cells = {"labels": "strengths" if data.cells.graded else LABELS[data.cells.labels], "cells": len(known)}
     cells |= {"links": int(known.above(data.cells.threshold).sum()), "first cell": first}
     notes = list(data.notes)
     try:

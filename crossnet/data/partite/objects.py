@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from crossnet.data.own.reading import Reading
 from crossnet.data.partite.assemble import PARTS, ROLES, assemble
 from crossnet.data.partite.sides import EDGES, LAYOUTS
 from crossnet.data.partite.study import LINKS, TWO_SIDES, Partite
+from crossnet.data.partite.values import Values
 from crossnet.data.tables.table import Source
 from crossnet.errors import CrossnetError, refuse_unknown
 
@@ -24,6 +25,7 @@ def make_bipartite(
     links: Any,
     sides: Mapping[str, Mapping[str, Any] | None] | Sequence[str] | None = None,
     *,
+    values: Values = "links",
     one_set: bool | None = None,
     neighbours: int = 20,
     tfidf: bool | None = None,
@@ -41,7 +43,9 @@ def make_bipartite(
         sides: for each side in order, its tables under "edges", "features", "similarity" and "nodes", or
             None; or only the sides' names. A side called left or right needs no partner here. Arrays number
             their vertices from 0.
+        values: whether values other than 0 and 1 are the strengths of "links", or "ratings" to predict.
     """
+    refuse_unknown("values", [str(values)], get_args(Values))
     if not isinstance(neighbours, int | np.integer) or neighbours < 1:
         raise CrossnetError(f"neighbours: expected a whole number from 1, got {neighbours!r}")
     given = _by_side(sides)
@@ -62,7 +66,9 @@ def make_bipartite(
             parts[part] = frames.stored_cells(table, [*given, "value"], part)
             for side, size in zip(given, table.shape, strict=True):
                 tables[side].setdefault("nodes", frames.node_list(np.arange(size)))
-    return assemble(name, parts, tables, reading, one_set=one_set, neighbours=neighbours, tfidf=tfidf)
+    return assemble(
+        name, parts, tables, reading, one_set=one_set, neighbours=neighbours, tfidf=tfidf, values=values
+    )
 
 
 def _by_side(sides: Any) -> dict[str, dict[str, Any]]:

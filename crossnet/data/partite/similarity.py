@@ -37,9 +37,9 @@ def are_counts(features: np.ndarray | csr_array) -> bool:
 
 
 def tf_idf(counts: csr_array) -> csr_array:
-    """log(1 + count) × (1 + log((1 + rows) / (1 + rows that have the feature)))"""
+    """log(1 + count) × (1 + log((1 + rows that have any feature) / (1 + rows that have this one)))"""
     holders = (counts != 0).sum(0)
-    rarity = 1 + np.log((1 + counts.shape[0]) / (1 + holders))
+    rarity = 1 + np.log((1 + np.count_nonzero((counts != 0).sum(1))) / (1 + holders))
     return (counts.sign() * abs(counts).log1p()) @ diags_array(rarity)
 
 

@@ -61,6 +61,8 @@ def split_cells(data: Partite, settings: CellSplitSettings) -> list[Round]:
         raise CrossnetError("split.folds: this data has its own split; put all cells in links.csv")
     if data.valid and not data.valid.above(data.cells.threshold).any():
         raise CrossnetError(f"{data.name}: no cell of valid counts as a link, so it can choose no settings")
+    if data.test and not data.test.links():
+        raise CrossnetError(f"{data.name}: no cell of test is a link that the other tables lack")
     if data.test:
         tests = [Fold(data.cells, data.test, data.known())]
     elif not data.own_split and (settings.folds or settings.test):
@@ -78,7 +80,8 @@ def split_cells(data: Partite, settings: CellSplitSettings) -> list[Round]:
             valid = [Fold(train, data.valid, Cells.union([train, data.valid]))]
         elif settings.valid:
             needed = math.ceil(STEADY_LINKS / max(1, settings.valid * train.above(train.threshold).sum()))
-            count = max(1, min(needed, int(1 / settings.valid), 10, FOLD_CELLS // math.prod(train.shape)))
+            size = math.prod(int(each.sum()) for each in data.described(train))
+            count = max(1, min(needed, int(1 / settings.valid), 10, FOLD_CELLS // size))
             valid = _folds(train, settings.valid, count, settings, data.one_set, random)
         rounds.append(Round(train, valid, test))
     return rounds

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -46,12 +46,14 @@ class Cells:
 
     Attributes:
         keys: (m,) their places in the flattened table.
-        value: (m,) float64 labels, or None for positives only.
+        value: (m,) float64 labels or ratings, or None for positives only.
+        implicit: a value is only the strength of a link, and one of 0 or less marks a known non-link.
     """
 
     shape: tuple[int, ...]
     keys: np.ndarray
     value: np.ndarray | None = None
+    implicit: bool = False
 
     @staticmethod
     def of(shape: Sequence[int], index: np.ndarray, value: np.ndarray | None = None) -> Cells:
@@ -65,21 +67,27 @@ class Cells:
     @staticmethod
     def union(parts: Sequence[Cells]) -> Cells:
         keys, first = np.unique(np.concatenate([part.keys for part in parts]), return_index=True)
-        values = [part.value for part in parts if part.value is not None]
-        return Cells(parts[0].shape, keys, np.concatenate(values)[first] if values else None)
+        if all(part.value is None for part in parts):
+            return Cells(parts[0].shape, keys)
+        values = np.concatenate([np.ones(len(part)) if part.value is None else part.value for part in parts])
+        return Cells(parts[0].shape, keys, values[first], any(part.implicit for part in parts))
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Cells:
-        return Cells(self.shape, self.keys[rows], None if self.value is None else self.value[rows])
+        return replace(self, keys=self.keys[rows], value=None if self.value is None else self.value[rows])
 
     def without(self, other: Cells) -> Cells:
         return self[~np.isin(self.keys, other.keys)]
 
     def reversed(self) -> Cells:
         """In one set, the same pairs the other way round."""
-        return Cells.of(self.shape, self.index[:, ::-1], self.value)
+        return Cells.of(self.shape, self.index[:, ::-1])
+
+    def links(self) -> Cells:
+        """The cells that a model fits: all but the known non-links of implicit feedback."""
+        return self[self.above(0)] if self.implicit else self
 
     @property
     def index(self) -> np.ndarray:
@@ -88,14 +96,27 @@ class Cells:
 
     @property
     def labels(self) -> Labels:
-        if self.value is None:
+        if self.value is None or self.implicit:
             return "positives"
         return "binary" if np.isin(self.value, (0, 1)).all() else "ratings"
 
     @property
+    def graded(self) -> bool:
+        """Whether these are links of different strengths."""
+        return self.implicit and len(np.unique(np.asarray(self.links().value))) > 1
+
+    def percentiles(self, cells: Cells) -> np.ndarray:
+        """(m,) where the values of `cells` stand among those of these links, above 0 and below 1."""
+        if not self.graded or cells.value is None:
+            return np.ones(len(cells))
+        values = np.sort(np.asarray(self.links().value))
+        below, not_above = (np.searchsorted(values, cells.value, side) for side in ("left", "right"))
+        return (below + not_above + 1) / (2 * len(values) + 2)
+
+    @property
     def threshold(self) -> float:
-        """A cell counts as a link if its value is above this: the mean, which parts 0 from 1 too."""
-        return 0.0 if self.value is None else float(self.value.mean())
+        """A cell counts as a link if its value is above this: of ratings, or of 0 and 1, their mean."""
+        return 0.0 if self.value is None or self.implicit else float(self.value.mean())
 
     def above(self, threshold: float) -> np.ndarray:
         return np.ones(len(self), bool) if self.value is None else self.value > threshold
@@ -145,6 +166,12 @@ class Partite:
             parts = [part for part in (edges, side.similarity) if part is not None and part.count_nonzero()]
             graphs.append(sum((part / part.sum() for part in parts), csr_array((side.size, side.size))))
         return graphs
+
+    def described(self, train: Cells, valid: Cells | None = None) -> list[np.ndarray]:
+        """For each side, (n,) whether a vertex has one of these cells, or an entry in the side's graph."""
+        cells = Cells.union([train, valid]) if valid else train
+        found = [cells.seen(side) | (graph.sum(1) > 0) for side, graph in enumerate(self.graphs(train))]
+        return [found[0] | found[1]] * 2 if self.one_set else found
 
     def never_suggested(self, known: Cells) -> Cells:
         """The `known` cells and, in one set, each vertex with itself."""
