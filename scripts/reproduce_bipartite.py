@@ -15,6 +15,7 @@ from crossnet.data.partite.split import CellSplitSettings, split_cells
 from crossnet.data.sets.bipartite import yamanishi
 from crossnet.evaluation.metrics import auc_and_ap
 
+PAPER = {"evaluation.protocol": "paper"}
 # The slides' method uses the given graphs alone.
 AS_PUBLISHED = {"links": 0, "fill_in": 0, "closeness": 0}
 PAIRS = [("walk", "tensor"), ("diffusion", "cartesian"), ("von_neumann", "tensor")]
@@ -34,7 +35,9 @@ def slides(out, name, data, splits, metrics=("map", "auc", "ndcg@3")):
     rows = []
     for label, model in MODELS.items():
         folder = out / f"{name}-{label.replace(', ', '-')}"
-        runs = [finished_run(folder / str(seed), seed=seed, **data, **model) for seed in range(splits)]
+        runs = [
+            finished_run(folder / str(seed), seed=seed, **data, **model, **PAPER) for seed in range(splits)
+        ]
         rows.append([label, *overall(runs, *metrics)])
     return markdown([name, *metrics], rows)
 
@@ -60,7 +63,7 @@ def schools(out):
     splits["mit"] = {"split.test": 0.2}
     rows = []
     for school, split in splits.items():
-        data = {"dataset": "courses", "dataset.school": school, **split}
+        data = {"dataset": "courses", "dataset.school": school, **split, **PAPER}
         top, tk = (finished_run(out / f"{school}-{model}", model=model, **data) for model in ("top", "tk"))
         rows.append([school, *overall([top], "map", "auc"), *overall([tk], "map", "auc")])
     return markdown(["School", "top, MAP", "top, AUC", "tk, MAP", "tk, AUC"], rows)
@@ -94,7 +97,8 @@ def drugs(out):
         data, ours, ridge = yamanishi(targets), [], []
         for seed in range(3):
             settings = {"dataset": "yamanishi", "dataset.targets": targets, "split.folds": 10, "seed": seed}
-            ours.append(finished_run(out / f"{targets}-{seed}", **settings).metrics["test/overall/ap"])
+            run = finished_run(out / f"{targets}-{seed}", **settings, **PAPER)
+            ours.append(run.metrics["test/overall/ap"])
             folds = []
             for each in split_cells(data, CellSplitSettings(seed, folds=10)):
                 merits = {}

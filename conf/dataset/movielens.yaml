@@ -5,3 +5,4 @@ defaults:
 dataset:
   _target_: crossnet.data.sets.bipartite.movielens
   neighbours: 20
+  values: ratings  # as in the paper; or links, to recommend films

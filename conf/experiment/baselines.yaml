@@ -2,6 +2,8 @@
 # Liu and Yang's table of baselines.
 defaults:
   - override /dataset: courses
+evaluation:
+  protocol: paper
 split:
   test: 0.2
 hydra:

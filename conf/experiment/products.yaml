@@ -2,6 +2,8 @@
 # Liu and Yang's table of graph products and transductions, κ.
 defaults:
   - override /dataset: courses
+evaluation:
+  protocol: paper
 split:
   test: 0.2
 method:  # as published: the given graphs alone

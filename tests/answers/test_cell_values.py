@@ -48,7 +48,8 @@ def test_what_a_user_rates_low_is_not_recommended(fit, model):
     """Everybody tries their own group and the next one equally, and likes only their own."""
     own, other = visits(0.4, 0), visits(0.4, 0).assign(right=lambda cells: (cells.right + 5) % 80)
     stars = np.random.default_rng(1).integers(2, size=len(own))
-    run = fit(pd.concat([own.assign(value=4 + stars), other.assign(value=1 + stars)]), model=model)
+    rated = pd.concat([own.assign(value=4 + stars), other.assign(value=1 + stars)])
+    run = fit(rated, model=model, **{"method.trials": None})
     assert in_group(run.predict(top=5)).mean() > 0.9
 
 

@@ -12,6 +12,7 @@ from crossnet.bounds import Count
 from crossnet.data.build import numbers_as_ids, positions
 from crossnet.data.partite.similarity import from_features, from_table
 from crossnet.data.partite.study import LINKS, Cells, Partite, Side, make_partite
+from crossnet.data.partite.values import Values
 from crossnet.data.sets.download import data_folder, fetch
 from crossnet.errors import CrossnetError
 
@@ -70,7 +71,7 @@ def cora(neighbours: Count = NEIGHBOURS) -> Partite:
     return make_partite("cora", [side, replace(side, name="cited")], {LINKS: cells}, True, [])
 
 
-def movielens(neighbours: Count = NEIGHBOURS) -> Partite:
+def movielens(neighbours: Count = NEIGHBOURS, values: Values = "ratings") -> Partite:
     """MovieLens-100K: ratings; users by age, sex and occupation; films by year and genres."""
     folder = data_folder() / "ml-100k"
     for name, sha256 in MOVIELENS_FILES.items():
@@ -91,6 +92,7 @@ def movielens(neighbours: Count = NEIGHBOURS) -> Partite:
     ]
     ratings = np.loadtxt(folder / "u.data", np.int64)
     cells = Cells.of([side.size for side in sides], ratings[:, :2] - 1, ratings[:, 2])
+    cells = replace(cells, implicit=values == "links")
     return make_partite("movielens", sides, {LINKS: cells}, False, [])
 
 
