@@ -40,8 +40,8 @@ def planted(labels="positives", shape=(36, 30), names=("left", "right"), share=0
 
 @pytest.fixture(scope="module")
 def fit(tmp_path_factory):
-    def run(links, sides=None, out=None, **settings):
-        data = make_bipartite(links, sides, neighbours=3)
+    def run(links, sides=None, out=None, values="ratings", **settings):
+        data = make_bipartite(links, sides, values=values, neighbours=3)
         brief = (
             {}
             if settings.get("model", "top")[-1].isdigit() or settings.get("model") == "separated"
@@ -213,6 +213,15 @@ def test_a_network_draws_non_links_between_the_sides():
     data = make_bipartite(np.array([[1, np.nan]] * 6))
     graph = GraphTensors.of(as_graphs(data, data.cells).graphs["links"])
     assert set(map(tuple, graph.non_links.sample(99).T.tolist())) == {(left, 7) for left in range(6)}
+
+
+def test_a_network_is_validated_on_non_links_between_the_sides():
+    data = make_bipartite(planted()[0])
+    graph = as_graphs(data, data.cells[20:], data.cells[:20]).graphs["links"]
+    drawn = [graph.held_out["valid"].negatives, GraphTensors.of(graph).non_links.sample(1).T.numpy()]
+    left, right = np.concatenate(drawn).T
+    assert len(left) == 21 and left.max() < 36 <= right.min() and right.max() < 66
+    assert not np.isin(left * 30 + right - 36, data.cells[20:].keys).any()
 
 
 @pytest.mark.parametrize("model", ["top", "separated"])

@@ -133,9 +133,10 @@ def test_a_graph_without_times_beside_a_timed_one_needs_a_decision():
     assert split(*graphs, by="random").graphs["g"].graph.links.weight.tolist() == [51, 51, 1, 1, 1]
 
 
-def test_one_date_cannot_be_split():
+def test_one_date_is_no_order_and_two_are_too_few():
+    assert split(timed(years=[2000.0] * 7)).graphs["g"].held_out["test"].by == "random"
     with pytest.raises(CrossnetError, match=r"split\.by=random"):
-        split(timed(years=[2000.0] * 7))
+        split(timed(years=[2000.0] * 6 + [2001.0]))
 
 
 def test_a_timed_training_file_lends_its_latest_links_and_gets_all_its_weight_back():

@@ -89,9 +89,13 @@ def test_triples(train, data):
 
 
 def test_the_model_does_not_favour_nodes_without_links(train):
-    """The paper's protocol would reward it, with an AUC of .75."""
+    """Their links would otherwise get ten times the odds, and the paper's protocol an AUC of .75."""
     run = train(sparse_links(np.random.default_rng(0)), **TRAINED)
-    assert run.evaluate(protocol="paper")["test/overall/auc"] == pytest.approx(0.5, abs=0.07)
+    assert run.evaluate(protocol="paper")["test/overall/auc"] < 0.55
+    nodes = run.embed().sample(frac=1, random_state=0)
+    bare, linked = (nodes.node[(nodes.note != "") == flagged][:300] for flagged in (True, False))
+    levels = [run.predict(pairs=zip(some, linked[::-1], strict=True)).score.mean() for some in (bare, linked)]
+    assert levels[0] == pytest.approx(levels[1], abs=0.5)
 
 
 def test_hiding_links_of_groups_at_random_is_easy_and_says_so(train):
