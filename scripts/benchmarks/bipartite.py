@@ -63,7 +63,11 @@ def run(arguments):
         with tempfile.TemporaryDirectory() as name:
             (data := Path(name, "data")).mkdir()
             write_table(data, size, labels)
-            settings = {"method.solver": arguments.solver, "wandb.mode": "disabled"}
+            settings = {
+                "method.solver": arguments.solver,
+                "dataset.values": "ratings",
+                "wandb.mode": "disabled",
+            }
             result = in_new_process(train, Path(name), settings)
             print(
                 f"{size:,} × {size:,}, {labels}: {result}",

@@ -133,6 +133,7 @@ def test_optuna_lowers_rmse(command, quick_words, here):
     rows = (f"u{i},m{j},{1 + (i % 3) * (j % 3)}" for i in range(12) for j in range(12))
     (here / "links.csv").write_text("\n".join(["left,right,value", *rows]))
     words = ["dataset=bipartite", "dataset.path=links.csv", "model=mc", "stopping.metric=rmse"]
+    words += ["dataset.values=ratings"]
     words += ["hydra/sweeper=optuna", "hydra.sweeper.n_trials=2", "method.penalty=interval(0.01,1)"]
     assert command(*quick_words, *words, "trainer.max_steps=1", "hydra.sweep.dir=sweep").status == 0
     values = [

@@ -200,7 +200,7 @@ def test_a_sweep_agent_drives_the_command_line(quick_words, here, server, monkey
     [
         ("graphs", ["dataset.people=100", "model=m13"]),
         ("triples", ["dataset=demo_triples", "dataset.people=100", "model=m13"]),
-        ("bipartite", ["dataset=bipartite", "dataset.path=links.csv", "model=mc"]),
+        ("bipartite", ["dataset=bipartite", "dataset.path=links.csv", "dataset.values=ratings", "model=mc"]),
     ],
 )
 def test_the_workspace_shows_what_a_run_logs(command, quick_words, here, server, kind, data):
