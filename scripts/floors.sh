@@ -7,7 +7,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 mkdir source
-cp -R "$root"/{crossnet,conf,tests,pyproject.toml,README.md} source
+cp -R "$root"/{crossnet,conf,docs,scripts,tests,pyproject.toml,README.md} source
 sed -n '/^dependencies/,/^]/s/^ *"\([^"]*\)".*/\1/p' source/pyproject.toml | sed '/^torch>/d; s/>=/==/' > floors.txt
 "${PYTHON:-python3}" -m venv venv
 export PATH=$scratch/venv/bin:$PATH WANDB_MODE=offline

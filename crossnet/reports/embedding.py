@@ -89,14 +89,18 @@ def _of_cells(run: Record) -> list[Scene]:
         if len(sides) > 2 or not {"table", "factors/0"} & set(arrays):
             return []
         parts = [arrays["table"]] if "table" in arrays else [arrays["factors/0"], arrays["factors/1"].T]
+        places = [arrays.get(f"places/{side}", slice(None)) for side in range(2)]  # where a solver renumbered
     with open_arrays(folder.split_file) as arrays:
         keys, values = arrays["keys"], arrays.get("value")
+        implicit = decode(arrays["about"]).get("implicit")
     random, width = np.random.default_rng(0), parts[-1].shape[1]
     basis = np.linalg.qr(np.linalg.multi_dot([*parts, random.standard_normal((width, SKETCH), np.float32)])).Q
     turn, singular, right = np.linalg.svd(np.linalg.multi_dot([basis.T, *parts]), full_matrices=False)
-    both = (_unit(each * np.sqrt(singular)) for each in (basis @ turn, right.T))
-    links = random.permutation(keys if values is None else keys[values > values.mean()])
-    return [Scene(dict(zip(sides, both, strict=True)), np.column_stack(np.divmod(links, width)))]
+    both = [
+        _unit(each * np.sqrt(singular))[at] for each, at in zip((basis @ turn, right.T), places, strict=True)
+    ]
+    links = random.permutation(keys if values is None or implicit else keys[values > values.mean()])
+    return [Scene(dict(zip(sides, both, strict=True)), np.column_stack(np.divmod(links, len(both[1]))))]
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
