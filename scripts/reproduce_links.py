@@ -45,7 +45,7 @@ def train_all(dataset, seeds, out):
                 dataset=dataset,
                 model=preset,
                 seed=seed,
-                evaluation={"baselines": preset == "separated"},
+                evaluation={"baselines": preset == "separated", "protocol": "paper"},
             )
             for seed in range(seeds)
         ]

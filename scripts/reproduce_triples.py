@@ -26,8 +26,7 @@ def beyond_look_up(bridge, run):
     for name, exam in exams(split, "test", EvaluationSettings()).items():
         tied, scorer = (load_scorer(each.path / "scorers/train.npz", name) for each in (bridge, run))
         linked = tied.terms(as_facts(exam.links))[:, list(TERMS).index("linked elsewhere")]
-        exam.ranked = np.flatnonzero(linked == 0)
-        metrics[name] = (1 / exam.entity_ranks(scorer).filtered[0]).mean()
+        metrics[name] = (1 / exam.ranks(scorer, np.flatnonzero(linked == 0)).filtered[0]).mean()
     return metrics
 
 

@@ -6,4 +6,4 @@ dataset:
   years: null  # [first, last], for awards and papers alike
   venues: null  # dblp's keys or titles, such as [kdd, journals/tkde]
   former_investigators: true
-  times: false  # true splits by year; the paper splits at random
+  times: false  # true splits by year, and false by award and paper; the paper has split.by=random

@@ -2,7 +2,10 @@
 # Jiang's Figure 3(b): the weights of the two graphs.
 defaults:
   - override /dataset: acm_dblp
+split:
+  by: random
 evaluation:
+  protocol: paper
   baselines: false
 hydra:
   sweeper:

@@ -2,7 +2,10 @@
 # Jiang's Figure 3(a): the weight of alignment reconstruction. At 1 no link would be learned.
 defaults:
   - override /dataset: acm_dblp
+split:
+  by: random
 evaluation:
+  protocol: paper
   baselines: false
 hydra:
   sweeper:

@@ -2,6 +2,10 @@
 # Jiang's Table 1: the two baselines and the thirteen models.
 defaults:
   - override /dataset: acm_dblp
+split:
+  by: random
+evaluation:
+  protocol: paper
 hydra:
   sweeper:
     params:

@@ -3,6 +3,10 @@
 defaults:
   - override /dataset: fb15k237_db15k
 target: 0  # by position: the graph that has the standard split
+split:
+  by: random
+evaluation:
+  protocol: paper
 hydra:
   sweeper:
     params:

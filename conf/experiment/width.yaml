@@ -2,7 +2,10 @@
 # Jiang's Figure 4: the number of dimensions, d.
 defaults:
   - override /dataset: acm_dblp
+split:
+  by: random
 evaluation:
+  protocol: paper
   baselines: false
 hydra:
   sweeper:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Callable, Sequence
 from itertools import combinations
 
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from crossnet.answers.common import best_allowed
+from crossnet.answers.common import best_allowed, known_rows
 from crossnet.answers.names import Directory
 from crossnet.answers.questions import (
     Columns,
@@ -84,10 +83,7 @@ class CellAnswerer:
         """The fold that tests on those of `pairs` whose vertices the run has, and that it did not fit."""
         table = with_implied_roles(self._read("pairs", pairs, len(self.names), columns, header, cell_layout))
         remarks: list[str] = []
-        # If no row is left, the first unknown vertex is named, with those nearest to it.
-        if (known := self._names_known_vertices(table)).any():
-            note(remarks, "pairs", "rows that name an unknown vertex, left out", (~known).sum())
-            table = table.only(known)
+        table = table.only(known_rows(table, *self._named(table)))
         given = read_cells(table, self._vertices(table), train.shape, train, remarks)
         held = given.without(self.data.never_suggested(train.links()))
         if not held.links():
@@ -131,14 +127,6 @@ class CellAnswerer:
     def _vertices(self, table: Table) -> np.ndarray:
         """(m, k)"""
         return np.column_stack([each.find(names, table.where) for each, names in self._named(table)])
-
-    def _names_known_vertices(self, table: Table) -> np.ndarray:
-        """(m,)"""
-        known = [
-            [name in each.by_id or unicodedata.normalize("NFC", name) in each._by_name for name in names]
-            for each, names in self._named(table)
-        ]
-        return np.all(known, axis=0)
 
     def _suggest(
         self, side: int, given: list[int], fixed: np.ndarray, allowed: np.ndarray, top: int

@@ -43,7 +43,7 @@ LIBRARIES = [
     "crossnet.config.compose",
     "crossnet.config.data",
     "crossnet.runs.run",
-    "crossnet.training.job",
+    "crossnet.training.work",
 ]
 
 

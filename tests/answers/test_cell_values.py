@@ -93,7 +93,7 @@ def test_the_users_own_negatives_agree_with_sklearn(fit, capsys):
     strangers = pd.DataFrame({"left": ["nobody", "3"], "right": ["3", "nothing"], "label": [1, 0]})
     for metrics in (run.metrics, run.evaluate(), run.evaluate(pairs=pd.concat([strangers, test]))):
         assert {name: metrics[f"test/links/{name}"] for name in expected} == pytest.approx(expected, abs=1e-4)
-    assert "unknown vertex, left out: 2" in "".join(capsys.readouterr())
+    assert "does not know, left out: 2" in "".join(capsys.readouterr())
     assert run.predict(top=80).merge(test.astype(str)).empty
     with pytest.raises(CrossnetError, match="left has no node 'nobody'"):
         run.evaluate(pairs=strangers)

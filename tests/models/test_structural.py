@@ -38,7 +38,10 @@ def task_of(study, **settings):
 
 @pytest.fixture(scope="module")
 def run(train):
-    return train(**{"dataset.people": 600, "dataset.anchors": 1, "split.test": 0.3, "evaluation.baselines": True}, **LONGER)
+    return train(
+        **{"dataset.people": 600, "dataset.anchors": 1, "split.test": 0.3, "evaluation.baselines": True},
+        **LONGER,
+    )
 
 
 @pytest.mark.parametrize("hub", [1000, 6])
@@ -126,7 +129,9 @@ def test_it_beats_its_control_and_the_heuristics_and_says_so(run, command):
 
 
 def test_the_control_is_the_model_single(run, train):
-    single = train(model="single", **{"dataset.people": 600, "dataset.anchors": 1, "split.test": 0.3}, **LONGER)
+    single = train(
+        model="single", **{"dataset.people": 600, "dataset.anchors": 1, "split.test": 0.3}, **LONGER
+    )
     assert single.metrics["test/overall/mrr"] == run.metrics["baselines/single/test/overall/mrr"]
 
 
