@@ -105,7 +105,7 @@ def test_the_printed_command_works(command, quick_words, here, words):
     out = command(*quick_words, "dataset.people=100", *words).out
     printed = shlex.split(out.partition("Next: crossnet")[2])
     assert command(*printed).status == 0
-    assert (here / "links.csv").read_text().startswith("source,target,score,rank")
+    assert (here / "suggestions.csv").read_text().startswith("source,target,score,rank")
 
 
 def test_an_own_encoder(command, quick_words, here, monkeypatch, train):

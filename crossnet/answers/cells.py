@@ -23,7 +23,6 @@ from crossnet.answers.questions import (
 )
 from crossnet.answers.tables import ranked, vector_table, with_ids, with_scores
 from crossnet.console import say
-from crossnet.data.build import note
 from crossnet.data.partite.split import Fold
 from crossnet.data.partite.study import TWO_SIDES, Cells, Partite
 from crossnet.data.partite.values import cell_layout, read_cells
@@ -79,18 +78,23 @@ class CellAnswerer:
         found = find_nodes(self.directories[self.side], "nodes", nodes)
         return vector_table(self.data.sides[side], self.scorer.vectors(side), self.evidence[side], found)
 
-    def fold(self, train: Cells, pairs: Rows, columns: Columns, header: bool | None) -> Fold:
-        """The fold that tests on those of `pairs` whose vertices the run has, and that it did not fit."""
+    def cells(self, pairs: Rows, columns: Columns, header: bool | None) -> Cells:
+        """Those of a table to evaluate whose vertices the run has."""
         table = with_implied_roles(self._read("pairs", pairs, len(self.names), columns, header, cell_layout))
+        table, known = table.only(known_rows(table, *self._named(table))), self.data.cells
         remarks: list[str] = []
-        table = table.only(known_rows(table, *self._named(table)))
-        given = read_cells(table, self._vertices(table), train.shape, train, remarks)
+        given = read_cells(table, self._vertices(table), known.shape, known, remarks)
+        for remark in remarks:
+            say(remark)
+        return given
+
+    def fold(self, train: Cells, given: Cells) -> Fold:
+        """The fold that tests on those of the `given` cells that were not fitted."""
         held = given.without(self.data.never_suggested(train.links()))
         if not held.links():
             raise CrossnetError("pairs: the run trained on all of these cells, so none is left to evaluate")
-        note(remarks, "pairs", "cells that the run trained on, left out", len(given) - len(held))
-        for remark in remarks:
-            say(remark)
+        if len(held) < len(given):
+            say(f"pairs: cells that the run trained on, left out: {len(given) - len(held):,}")
         return Fold(train, held, Cells.union([held, self.data.cells]))
 
     def _read(

@@ -46,14 +46,14 @@ class GraphAnswerer:
 
 
 def known_rows(table: Any, *columns: tuple[Directory, np.ndarray]) -> np.ndarray:
-    """The rows of a table of links to evaluate in which every name is known. The others are counted."""
+    """(m,) whether every name in each row of a table to evaluate is known. The others are counted."""
     known = np.all([directory.has(names) for directory, names in columns], axis=0)
     if not known.any():
         for directory, names in columns:
             directory.find(names[:1], table.where)
     if not known.all():
         say(f"pairs: rows with a name that the run does not know, left out: {np.count_nonzero(~known):,}")
-    return np.flatnonzero(known)
+    return known
 
 
 def labelled(links: Links, is_link: np.ndarray) -> tuple[Links, Links]:

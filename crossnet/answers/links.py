@@ -37,7 +37,7 @@ class LinkAnswerer(GraphAnswerer):
     def links(self, pairs: Rows, columns: Columns, header: bool | None) -> tuple[Links, Links]:
         """The links and the non-links of a table, among the graph's own nodes."""
         table, own = self._read(pairs, columns, header), Directory.of(self.graph)
-        rows = known_rows(table, (own, table.source), (own, table.target))
+        rows = np.flatnonzero(known_rows(table, (own, table.source), (own, table.target)))
         ends = _find(own, table, rows)
         different = ends[:, 0] != ends[:, 1]
         links = Links(ends if self.graph.directed else np.sort(ends))

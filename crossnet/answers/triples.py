@@ -59,7 +59,7 @@ class TripleAnswerer(GraphAnswerer):
             Directory.of(self.graph),
         )
         named = (own, table.head), (self.relations, table.relation), (own, table.tail)
-        rows = known_rows(table, *named)
+        rows = np.flatnonzero(known_rows(table, *named))
         head, relation, tail = (each.find(names[rows], partial(_where, table, rows)) for each, names in named)
         return labelled(Links(np.column_stack([head, tail]), relation=relation), table.is_link()[rows])
 

@@ -57,8 +57,6 @@ def choose_dates(study: Study, settings: SplitSettings, notes: list[str]) -> Dat
         raise CrossnetError("split.valid_from and test_from do not apply to graphs with their own split")
     if timeless or not timed:
         return None
-    if settings.by == "auto" and not given and all(np.ptp(graph.links.time) == 0 for graph in timed):  # type: ignore[arg-type]
-        return None  # one date for all links says nothing of their order
     ignoring = "split.by=" + ("group" if study.has_groups else "random")
     if not open_graphs:
         _check_own_splits(timed, settings, ignoring, notes)
@@ -79,6 +77,8 @@ def choose_dates(study: Study, settings: SplitSettings, notes: list[str]) -> Dat
 
     links = [graph.links for graph in to_cut]
     dates = _given(links, settings) if given else Dates.for_shares(links, settings.valid, settings.test)
+    if dates is None and settings.by == "auto" and not np.ptp(np.concatenate(list(map(first_seen, links)))):
+        return None  # one date for all links says nothing of their order
     if dates is None:
         raise CrossnetError(f"the links have too few different times to be split by time; set {ignoring}")
     for part, date in (("validation", dates.valid), ("test", dates.test)):

@@ -10,7 +10,8 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-PAIRS_PER_CHUNK = 1024
+LEAST_PAIRS, PAIRS_PER_CHUNK = 32, 1024
+CELLS_PER_CHUNK = 2**24  # a hub puts every node within reach of each source
 DENSE_SHARE = 0.03
 
 
@@ -29,8 +30,9 @@ class Walks:
 
     def pairs(self, pairs: np.ndarray) -> np.ndarray:
         scores = np.empty(len(pairs))
+        at_once = max(LEAST_PAIRS, min(PAIRS_PER_CHUNK, CELLS_PER_CHUNK // self.turn.shape[1]))
         # In order of source, pairs of one chunk share much of their work.
-        for chunk in np.array_split(np.argsort(pairs[:, 0]), 1 + len(pairs) // PAIRS_PER_CHUNK):
+        for chunk in np.array_split(np.argsort(pairs[:, 0]), 1 + len(pairs) // at_once):
             sources, row = np.unique(pairs[chunk, 0], return_inverse=True)
             reach, last = self._reach(sources), self.end[pairs[chunk, 1]]
             if isinstance(reach, np.ndarray):

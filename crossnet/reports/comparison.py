@@ -23,9 +23,20 @@ from crossnet.reports.variants import (
 from crossnet.runs.merit import headline_metric
 
 # The metrics that a report may go by; by default the headline, or else the first that the runs have.
-CHOICES = ("rmse", "map", "auc", "ap", "ndcg@3", "ndcg@10", "mrr", "tail_mrr", "hits@1", "hits@10")
+CHOICES: tuple[str, ...] = (
+    "rmse",
+    "map",
+    "auc",
+    "ap",
+    "ndcg@3",
+    "ndcg@10",
+    "mrr",
+    "tail_mrr",
+    "hits@1",
+    "hits@10",
+)
+CHOICES += ("matched_auc", "given_auc", "given_ap")
 METRICS = {metric: LABELS[metric] for metric in CHOICES}
-METRICS |= {"matched_auc": "AUC matched", "given_auc": "AUC given", "given_ap": "AP given"}
 OVERALL = "overall"
 
 

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import pandas as pd
 
 from crossnet.answers import output
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from crossnet.models.matching import Ties
 
 ALIGN_BY = ("transduction", "vectors", "inferred")
+BEFORE_REFIT = "pairs: the refit trained on all of these, so the model before it is evaluated"
 
 
 class Run:
@@ -241,11 +243,16 @@ class Run:
 
         split = arrays.load_split(self._folder.split_file)
         name = self._graph_name(graph)
-        split = split.with_all_links() if self._stages["predict"] == "refit" else split.with_borrowed_links()
+        refitted = self._stages["predict"] == "refit"
+        if refitted and np.isin(links.keys, split.graphs[name].graph.links.keys).all():
+            say(BEFORE_REFIT)
+            refitted = False
+        split = split.with_all_links() if refitted else split.with_borrowed_links()
         split = split.with_test_links(name, links, non_links)
         for note in split.notes:
             say(note)
-        return evaluate_part({name: self._answerer(name).scorer}, split, "test", [name], settings)
+        scorer = self._scorer("predict" if refitted else "test", name)
+        return evaluate_part({name: scorer}, split, "test", [name], settings)
 
     def _evaluate_cells(
         self, settings: EvaluationSettings, pairs: Rows | None, columns: Columns, header: bool | None
@@ -257,9 +264,14 @@ class Run:
         data, rounds = load_cells(self._folder.split_file)
         if pairs is not None:
             answerer, stage = self._answerer(None), self._stages["predict"]
-            trained = rounds[stage].train if stage in rounds else data.cells
-            fold = answerer.fold(trained, pairs, columns, header)
-            return flat_metrics([tested(data, fold, answerer.scorer, settings)])
+            given = answerer.cells(pairs, columns, header)
+            if stage not in rounds and len(rounds) == 1 and not given.links().without(data.cells):
+                say(BEFORE_REFIT)
+                stage = self._stages["test"]
+            fold = answerer.fold(rounds[stage].train if stage in rounds else data.cells, given)
+            return flat_metrics(
+                [tested(data, fold, load_cell_scorer(self._folder.scorer_file(stage)), settings)]
+            )
         results = [
             tested(data, each.test, load_cell_scorer(self._folder.scorer_file(stage)), settings)
             for stage, each in rounds.items()

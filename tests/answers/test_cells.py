@@ -14,6 +14,7 @@ from crossnet.data.partite.as_graphs import as_graphs
 from crossnet.product import methods
 
 QUIET = {"trainer.enable_progress_bar": False, "wandb.mode": "disabled", "trainer.accelerator": "cpu"}
+QUIET |= {"refit": False}
 
 
 def planted(labels="positives", shape=(36, 30), names=("left", "right"), share=0.5):
@@ -206,7 +207,8 @@ def test_a_moved_run_answers_on_the_command_line(run, command, here):
 )
 def test_impossible_combinations_get_one_line(command, words, message):
     result = command(*words.split())
-    assert result.status == 1 and message in result.err and result.err.count("\n") == 1
+    said = result.err.removeprefix("Training on cpu\n")  # a user's function fails only when it is called
+    assert result.status == 1 and message in said and said.count("\n") == 1
 
 
 def test_a_network_draws_non_links_between_the_sides():

@@ -74,6 +74,8 @@ def test_the_users_own_negatives_are_evaluated_and_never_suggested(train, ring, 
     )
     test = pd.concat([form(links[100:]).assign(label=1), form(others).assign(label=0)])
     run = train({"train": form(links[:100]), "test": test})
+    refitted = train({"train": form(links[:100]), "test": test}, refit=True)
+    assert refitted.evaluate(pairs=test) == run.evaluate(pairs=test)
     scores = run.predict(pairs=test).score
     expected = [roc_auc_score(test.label, scores), average_precision_score(test.label, scores)]
     stranger = test[:1].assign(**{test.columns[0]: "unknown"})
