@@ -6,7 +6,8 @@ Finished runs in the output folder are reused, so the script can be stopped and 
 import json
 from dataclasses import replace
 from itertools import chain, product
-from statistics import harmonic_mean, mean
+from statistics import harmonic_mean
+from unittest.mock import patch
 
 import ncn
 import numpy as np
@@ -22,13 +23,13 @@ from crossnet.evaluation.exam import EvaluationSettings
 from crossnet.evaluation.links import LinkExam
 from crossnet.runs.arrays import load_scorer, load_split
 
-SEEDS = range(5)
+SEEDS = range(3)
 SETS = ("acm_dblp", "foursquare_twitter", "arxiv", "douban")
-PRESETS = [f"m{number}" for number in range(1, 14) if number not in (3, 4)]  # those answer for one graph only
-COLUMNS = {"AUC": "auc", "MRR": "mrr", "MRR, new": "new_mrr", "AUC, newcomers": "newcomer_auc"}
-BRIEF = {"evaluation": {"baselines": False, "ranked_links": 2000, "ranked_valid_links": 300}}
+PRESETS = ("m12", "m13")  # the best of them on ACM-DBLP, and the paper's best
+COLUMNS = {"MRR": "mrr", "MRR, new": "new_mrr", "MRR, unseen": "unseen_mrr"}
+COLUMNS |= {"AUC": "auc", "AUC, matched": "matched_auc"}
+BRIEF = {"evaluation": {"baselines": False, "ranked_links": 2000, "ranked_valid_links": 500}}
 NO_FEATURES = {"dataset": "acm_dblp", "dataset.features": False}
-SMALL_LAYERS = (4, 9, 10, 13)  # those with under 1,200 links
 
 
 def runs(out, name, data=None, **settings):
@@ -50,13 +51,13 @@ def gain(ours, control, key):
 
 
 def compared(label, ours, control, graph="overall"):
-    keys = [f"test/{graph}/{metric}" for metric in ("auc", "mrr")]
+    keys = [f"test/{graph}/{metric}" for metric in ("mrr", "auc")]
     cells = [(spread(values(ours, key), ".4f"), gain(ours, control, key)) for key in keys]
     return [label, *chain(*cells)]
 
 
 def against(control, rows):
-    return markdown(["", "AUC", f"less {control}", "MRR", f"less {control}"], rows)
+    return markdown(["", "MRR", f"less {control}", "AUC", f"less {control}"], rows)
 
 
 def neural_common_neighbour(out, dataset):
@@ -78,7 +79,7 @@ def neural_common_neighbour(out, dataset):
 
 
 def pairs(out):
-    """Beside the heuristics, NCN, and the presets with the best validation AUC and MRR on seed 0."""
+    """Beside the heuristics, NCN, and two of the paper's presets."""
 
     def columns(found, prefix=""):
         return [values(found, f"{prefix}test/overall/{key}") for key in COLUMNS.values()]
@@ -87,16 +88,14 @@ def pairs(out):
     for dataset in SETS:
         found = runs(out, dataset, dataset=dataset)
         rows = {"`bridge`": columns(found), "`single`": columns(found, "baselines/single/")}
-        for method in ("resource_allocation", "paths", "copy", "merged_paths"):
+        for method in ("paths", "copy", "merged_paths"):
             rows[f"*{method}*"] = columns(found, f"baselines/{method}/")
-        settings = {"dataset": dataset, "evaluation": {"baselines": False}}
-        first = {it: finished_run(out / f"{dataset}-{it}/0", model=it, **settings) for it in PRESETS}
-        for key in ("auc", "mrr"):
-            model = max(first, key=lambda it: first[it].metrics[f"valid/overall/{key}"])
-            rows[f"`{model}`"] = columns(runs(out, f"{dataset}-{model}", model=model, **settings))
+        for model in PRESETS:
+            settings = {"dataset": dataset, "model": model, "evaluation": {"baselines": False}}
+            rows[f"`{model}`"] = columns(runs(out, f"{dataset}-{model}", **settings))
         results = neural_common_neighbour(out, dataset)
         rows["NCN"] = [[each.get(key) for each in results] for key in COLUMNS.values()]
-        lines = [[label, *(spread(it, ".4f") for it in row)] for label, row in rows.items()]
+        lines = [[label, *(spread(it) for it in row)] for label, row in rows.items()]
         tables.append(markdown([dataset, *COLUMNS], lines))
     return "\n\n".join(tables)
 
@@ -116,7 +115,7 @@ def anchors(out):
     rows = []
     for data in (NO_FEATURES, {"dataset": "arxiv"}):
         control = runs(out, f"{data['dataset']}-single", model="single", **data, **BRIEF)
-        for share in (0.5, 0.1, 0.05, 0.01):
+        for share in (0.5, 0.1, 0.01):
             ours = runs(out, f"{data['dataset']}-{share}", split={"keep_anchors": share}, **data, **BRIEF)
             rows.append(compared(f"{data['dataset']}, {share:.0%} of the anchors", ours, control))
     return against("single", rows)
@@ -150,22 +149,6 @@ def harm(out):
     return against("single", rows)
 
 
-def layers(out):
-    """Each small arXiv layer with all the others, against the best on validation links of its three
-    best-anchored partners."""
-    together, rows = runs(out, "layers", dataset="arxiv", **{"dataset.layers": "all"}, **BRIEF), []
-    alignments = sorted(public.arxiv("all").alignments, key=lambda each: -len(each.pairs))
-    for layer in SMALL_LAYERS:
-        name, partners = f"layer{layer}", {}
-        for each in [each for each in alignments if name in (each.left, each.right)][:3]:
-            other = int(({each.left, each.right} - {name}).pop().removeprefix("layer"))
-            settings = {"dataset": "arxiv", "dataset.layers": [layer, other], "target": name, **BRIEF}
-            partners[other] = runs(out, f"layers-{layer}-{other}", **settings)
-        best = max(partners, key=lambda other: mean(values(partners[other], f"valid/{name}/auc")))
-        rows.append(compared(f"Layer {layer}, against layer {best}", together, partners[best], name))
-    return against("one partner", rows)
-
-
 def blocks(seed):
     """Two aligned graphs of five large groups, so sparse that few links close a short path."""
     random, size, graphs = np.random.default_rng(seed), 4000, {}
@@ -181,55 +164,55 @@ def blocks(seed):
 def ablation(out):
     """On validation links."""
     changes = {
-        "No structure": {"model": "bridge", "decoder": "dot"},
+        "No structure": {"model": "bridge", "decoder": "dot", "stopping.metric": "mrr"},
         "No embedding": {"decoder.embedding": False},
-        "No gates": {"sharing.gates": False},
+        "With gates": {"sharing.gates": True},
         "No inferred anchors": {"sharing.rounds": 0},
     }
     sets = {
         "arXiv": {"dataset": "arxiv"},
-        "Douban": {"dataset": "douban"},
         "Large groups": {"data": blocks, "sharing.check": False},
     }
     sets["ACM-DBLP, 10% of anchors"] = {**NO_FEATURES, "split.keep_anchors": 0.1}
     brief, rows = {"evaluation": {"baselines": False, "ranked_links": 100, "ranked_valid_links": 1000}}, []
     for name, data in sets.items():
         whole = runs(out, f"ablation {name}", **data, **brief)
-        row = [name, spread(values(whole, "valid/overall/auc"), ".4f")]
+        row = [name, spread(values(whole, "valid/overall/mrr"), ".4f")]
         for label, change in changes.items():
             changed = runs(out, f"ablation {name}-{label}", **data, **brief, **change)
-            row.append(gain(changed, whole, "valid/overall/auc"))
+            row.append(gain(changed, whole, "valid/overall/mrr"))
         rows.append(row)
-    return markdown(["Validation AUC", "`bridge`", *changes], rows)
+    return markdown(["Validation MRR", "`bridge`", *changes], rows)
 
 
 def answers(out):
-    """For 300 nodes of seed 0: the share of the exact top 10 that `predict` finds, and its probabilities."""
+    """For 300 nodes of seed 0: how much of the exact top 10 the shortlist finds, and the probabilities."""
     rows = []
     for dataset in SETS:
         run = finished_run(out / dataset / "0", dataset=dataset)
         name, each = next(iter(load_split(run.path / "split.npz").graphs.items()))
         scorer = load_scorer(run.path / "scorers/train.npz", name)
         nodes = np.random.default_rng(0).permutation(each.graph.size)[:300]
-        found, exact = (
-            run.predict(name, nodes=each.graph.nodes[nodes], top=top).dropna(subset="rank")
-            for top in (10, each.graph.size)
-        )
+        with patch("crossnet.models.structural.scorer.EXACT_PAIRS", 0):  # as in a question about all nodes
+            found, exact = (
+                run.predict(name, nodes=each.graph.nodes[nodes], top=top).dropna(subset="rank")
+                for top in (10, each.graph.size)
+            )
         tenth = exact[exact["rank"] <= 10].groupby("source").score.min()
         kept = found.score.to_numpy() >= tenth[found.source].to_numpy()
-        mass = found.probability.sum() / exact[exact["rank"] <= 10].probability.sum()
         # The validation links stand for the hidden tenth, and the test links for those that the data lacks.
         pairs = np.column_stack(
             [nodes.repeat(each.graph.size), np.tile(np.arange(each.graph.size), len(nodes))]
         )
         keys = pair_keys(np.sort(pairs))
         free = ~np.isin(keys, each.train.keys) & (pairs[:, 0] != pairs[:, 1])
+        free &= each.graph.linked(each.train)[pairs].all(axis=1)
         chances = expit(scorer.pairs(pairs[free]))
         real, bins = np.isin(keys[free], each.held_out["valid"].links.keys), np.digitize(chances, [0.01, 0.1])
         counts = [f"{chances[bins == i].sum():.0f} / {real[bins == i].sum()}" for i in range(3)]
-        rows.append([f"{dataset}, `{name}`", spread([kept.mean()]), spread([mass]), *counts])
-    return markdown(["", "Recall of the top 10", "of its probability", "p < .01", "to .1", "above"], rows)
+        rows.append([f"{dataset}, `{name}`", spread([kept.mean()]), *counts])
+    return markdown(["", "Recall of the top 10", "p < .01", "to .1", "above"], rows)
 
 
 if __name__ == "__main__":
-    print_tables([pairs, sparse, anchors, harm, layers, ablation, answers], __doc__, "outputs/bridge")
+    print_tables([pairs, sparse, anchors, harm, ablation, answers], __doc__, "outputs/bridge")

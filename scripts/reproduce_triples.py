@@ -34,8 +34,6 @@ def languages(out):
     """Tail MRR on DBP-5L, with the arithmetic mean that published work uses."""
     bridge = finished_run(out / "dbp5l-bridge", dataset="dbp5l")
     single = finished_run(out / "dbp5l-single", dataset="dbp5l", model="single")
-    # Alone, a sparse graph does better on validation triples under a stronger penalty than the default.
-    tuned = finished_run(out / "dbp5l-single-n3", dataset="dbp5l", model="single", decoder={"n3": 0.15})
     half = finished_run(out / "dbp5l-half", dataset="dbp5l", split={"keep_anchors": 0.5})
     shuffled = finished_run(out / "dbp5l-shuffled", data=with_shuffled_anchors(dbp5l()))
 
@@ -48,7 +46,6 @@ def languages(out):
         "`bridge`, half of the anchors": tails(half.metrics),
         "`bridge`, shuffled anchors": tails(shuffled.metrics),
         "`single`": tails(single.metrics),
-        "`single`, N3 0.15": tails(tuned.metrics),
         "*look_up*": tails(bridge.metrics, "baselines/look_up/test/{}/tail_mrr"),
         "`bridge`, mirrored triples": tails(bridge.metrics, "test/{}/mirrored_tail_mrr"),
         "`single`, mirrored triples": tails(single.metrics, "test/{}/mirrored_tail_mrr"),
@@ -56,7 +53,6 @@ def languages(out):
         "`single`, new triples": tails(single.metrics, "test/{}/new_tail_mrr"),
         "`bridge`, unreachable triples": tails(beyond_look_up(bridge, bridge), "{}"),
         "`single`, unreachable triples": tails(beyond_look_up(bridge, single), "{}"),
-        "`single`, N3 0.15, unreachable triples": tails(beyond_look_up(bridge, tuned), "{}"),
         "Share of triples that are mirrored": tails(bridge.metrics, "test/{}/mirrored_share"),
     }
     lines = [[label, *(spread([value]) for value in (*each, mean(each)))] for label, each in rows.items()]

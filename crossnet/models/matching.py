@@ -40,7 +40,7 @@ class Ties:
     Attributes:
         given: the ids that the nodes have by the given anchors alone.
         confidence: (n,) of the inferred anchors of each node's entity, from 0 to 1; 0 without any.
-        partners: for each graph, those that an alignment in use joins it to.
+        partners: for each graph, those that an alignment in use joins it to, the best anchored first.
     """
 
     nodes: dict[str, np.ndarray]
@@ -108,7 +108,9 @@ class Groups:
     def join(self, pairs: np.ndarray, confidence: np.ndarray | None = None) -> int:
         """Join the groups of each of (k, 2) `pairs` where that is allowed, in order; count the joins made."""
         joins = 0
-        for place, pair in enumerate(pairs.tolist()):
+        # Among many graphs, most anchors follow from the earlier ones.
+        apart = np.flatnonzero(self.leader[pairs[:, 0]] != self.leader[pairs[:, 1]])
+        for place, pair in zip(apart.tolist(), pairs[apart].tolist(), strict=True):
             kept, gone = (int(self.leader[item]) for item in pair)
             stay, move = (self._members.get(leader, [leader]) for leader in (kept, gone))
             if {*self.graph[stay]}.isdisjoint(self.graph[move]):
@@ -169,10 +171,12 @@ def find_ties(batch: Batch, use: AnchorUse, rounds: int, margin: float) -> Ties:
     """
     nodes = Groups({name: graph.size for name, graph in batch.graphs.items()})
     relations = Groups({name: len(graph.relations) for name, graph in batch.graphs.items()})
+    used = [each for name, each in batch.anchors.items() if name not in use.dropped]
     partners: dict[str, list[str]] = {name: [] for name in batch.graphs}
-    for anchors in (each for name, each in batch.anchors.items() if name not in use.dropped):
+    for anchors in sorted(used, key=lambda each: -each.pairs.shape[1]):
         partners[anchors.left].append(anchors.right)
         partners[anchors.right].append(anchors.left)
+    for anchors in used:
         relations.join(relations.items(anchors, _namesakes(batch, anchors)))
         # The least ambiguous anchors get the first claim.
         pairs = anchors.pairs.T.cpu().numpy()
@@ -184,7 +188,7 @@ def find_ties(batch: Batch, use: AnchorUse, rounds: int, margin: float) -> Ties:
     if next(iter(batch.graphs.values())).kind == "graphs":
         for anchors in extended:
             _infer_by_transduction(batch, nodes, anchors, rounds, margin)
-    elif any(partners.values()):
+    elif used:
         _infer_by_clues(batch, nodes, relations, _components(list(batch.graphs), extended), rounds, margin)
     return Ties(nodes.ids(), relations.ids(), given, nodes.confidences(), partners)
 

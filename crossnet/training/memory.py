@@ -4,6 +4,7 @@ import torch
 
 from crossnet.data.split import Split
 from crossnet.errors import CrossnetError
+from crossnet.models.structural.decoder import MOST_EXAMPLE_LINKS
 from crossnet.ops.memory import CELL_BYTES, CPU, free_bytes
 from crossnet.training.plan import Plan
 
@@ -12,6 +13,7 @@ TABLE_ROWS = {"whole": 7, "sampled": 3, "triples": 4}
 LAYER_ROWS = {"whole": 3.5, "sampled": 2, "triples": 1}
 WEIGHT_COPIES = 10
 PER_LINK, PER_BASIS_LINK, PER_STRUCTURAL_LINK, PER_STRUCTURAL_NODE = 110, 72, 130, 200
+PER_VIEW_NODE, PER_EXAMPLE_LINK = 50, 6000
 FIXED, CHUNKS = 250_000_000, 350_000_000  # the kernels and the trainer; the most that a ranking takes
 
 
@@ -68,7 +70,10 @@ def _advice(plan: Plan, split: Split, sampled: bool, sharers: int) -> str:
 def _structures(split: Split) -> int:
     """What the structural decoder keeps on the host."""
     nodes, links = _sizes(split)
-    return nodes * PER_STRUCTURAL_NODE + links * PER_STRUCTURAL_LINK
+    examples = sum(min(len(each.train), MOST_EXAMPLE_LINKS) for each in split.graphs.values())
+    # Each graph is laid out over the entities of all, of which there are at most as many as nodes.
+    per_node = PER_STRUCTURAL_NODE + PER_VIEW_NODE * len(split.graphs)
+    return nodes * per_node + links * PER_STRUCTURAL_LINK + examples * PER_EXAMPLE_LINK
 
 
 def _sizes(split: Split) -> tuple[int, int]:

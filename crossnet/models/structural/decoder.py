@@ -27,6 +27,7 @@ from crossnet.ops.pairs import pair_dot
 
 LESSON_LINKS = 15_000  # folds are added until each graph has hidden this many
 FOLD_LINKS = 2_000_000  # or until the folds' graphs hold this many links in all
+MOST_EXAMPLE_LINKS = 3 * LESSON_LINKS
 FEATURE_WIDTH = 32
 PACE = 4  # of the network, against the optimiser's rate for the encoder's weights
 MEMORY = 0.9  # of the running mean of its weights, which is what gets exported
@@ -53,7 +54,7 @@ class StructuralTask(LinkTask):
             found = structures(seen.graphs, recipe.sharing.ties(seen, use) if number else self.ties)
             for name, graph in batch.graphs.items():
                 lessons[name].append(
-                    lesson(found[name], graph, folds[name], 3 * LESSON_LINKS // count, random)
+                    lesson(found[name], graph, folds[name], MOST_EXAMPLE_LINKS // count, random)
                 )
         self.whole_ties = recipe.sharing.ties(batch, use)
         found = structures(batch.graphs, self.whole_ties)

@@ -21,7 +21,7 @@ def reasons(structure: Structure, pairs: np.ndarray) -> np.ndarray:
         certain = certain * ~guessed[ends].any(axis=1, keepdims=True)
         place = "across the graphs" if name == MERGED else f"in {name}"
         links = counts[:, [LINK, BACK]].any(axis=1)
-        # A graph that is tied only through a third one has no view here but the merged one.
+        # A graph that is not among the closest partners has no view here but the merged one.
         for row in np.flatnonzero(links & ~told if name == MERGED else links):
             way = " the other way" * bool(structure.directed and not counts[row, LINK])
             facts[row].insert(0, f"linked{way} {place}" + GUESS * (not certain[row, [LINK, BACK]].any()))

@@ -24,6 +24,7 @@ from crossnet.models.structural.view import (
 )
 
 MERGED = "all/graphs"  # no graph's name has a slash
+MOST_PARTNERS = 4  # with a view of their own. The others count in the merged view, or cost would be quadratic
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,13 +147,14 @@ def structures(graphs: Mapping[str, GraphTensors], ties: Ties | None) -> dict[st
     if ties is not None and links:
         views = {name: View.of(each) for name, each in links.items()}
         views[MERGED] = View.of(sum(each.sign() for each in links.values()))
+        inferred = np.concatenate([ids[ties.confidence[name] > 0] for name, ids in ties.nodes.items()])
         for name in links:
-            seen = {each: views[each] for each in (name, *ties.partners[name], MERGED)}
+            partners = ties.partners[name][:MOST_PARTNERS]
+            seen = {each: views[each] for each in (name, *partners, MERGED)}
             guessed = np.zeros((len(seen), len(views[MERGED].degrees)), bool)
-            for row, partner in enumerate(ties.partners[name], 1):
+            for row, partner in enumerate(partners, 1):
                 guessed[row, ties.nodes[name][ties.inferred(name, partner)[:, 0]]] = True
-            for each, ids in ties.nodes.items():
-                guessed[-1, ids[ties.confidence[each] > 0]] = True
+            guessed[-1, inferred] = True
             found[name] = Structure(
                 ties.nodes[name], ties.sureness(name), graphs[name].directed, seen, guessed
             )
