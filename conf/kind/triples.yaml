@@ -6,7 +6,7 @@ defaults:
 kind: triples
 stopping:
   metric: mrr
-  min_gain: 0.003
+  min_gain: 0.002
   epochs: 40
 trainer:
   check_val_every_n_epoch: 1

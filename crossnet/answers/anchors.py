@@ -12,7 +12,6 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from crossnet.answers.guests import ridge
 from crossnet.answers.names import Directory
 from crossnet.answers.questions import Nodes, checked_top, find_nodes
 from crossnet.answers.tables import ranked, with_ids
@@ -22,6 +21,7 @@ from crossnet.data.study import Graph
 from crossnet.errors import CrossnetError, unknown
 from crossnet.evaluation.metrics import rank_metrics
 from crossnet.models.matching import Ties
+from crossnet.models.translation import ridge
 from crossnet.ops.ranking import ScoreRows, best_of_rows, rank
 from crossnet.ops.sparse import top_of_rows
 from crossnet.product.align import transduce

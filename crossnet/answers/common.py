@@ -37,7 +37,7 @@ class GraphAnswerer:
     def about(self, *nodes: np.ndarray) -> Self:
         """The answerer whose graph has all of these nodes, which may be other graphs'."""
         guests = any((each >= self.graph.size).any() for each in nodes)
-        return self._with_guests if self.host and (guests or self.host.seconds) else self
+        return self._with_guests if self.host and (guests or self.host.bare_nodes) else self
 
     @cached_property
     def _with_guests(self) -> Self:

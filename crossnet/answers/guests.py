@@ -8,16 +8,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from crossnet.answers.names import Directory
 from crossnet.console import say
-from crossnet.data.study import Alignment, Graph, Links
+from crossnet.data.study import Alignment, Graph
 from crossnet.errors import CrossnetError
 from crossnet.models.matching import Ties
-
-RIDGE = 1e-2
+from crossnet.models.translation import translated
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,48 +57,35 @@ class Lender:
 class Host(Directory):
     """One graph's directory, which also finds the other graphs' nodes. Those come after its own.
 
-    A node of its own that shares a counterpart with another cannot be tied to it in training. If it has no
-    links, it is a guest too.
+    A node of its own that has an anchor, but of which the model knows nothing, is a guest too.
     """
 
-    def __init__(
-        self, graph: Graph, scorer: Any, lenders: Mapping[str, Lender], entities: np.ndarray | None
-    ) -> None:
+    def __init__(self, graph: Graph, scorer: Any, lenders: Mapping[str, Lender]) -> None:
         super().__init__(graph.name, graph.nodes, graph.names)
         self.own, self.scorer, self.lenders = graph, scorer, lenders
         self.said: set[str] = set()
-        self.seconds = {}  # for each lender, the anchors of such nodes
+        self.bare_nodes = {}  # for each lender, the anchors of such nodes
         for name, lender in lenders.items():
-            theirs, ours = lender.anchors.T
-            second = ~scorer.evidence.numpy()[ours]
-            if entities is not None and lender.entities is not None:
-                second |= ~graph.linked(graph.links)[ours] & (entities[ours] != lender.entities[theirs])
-                second &= lender.entities[theirs] >= 0
-            if second.any():
-                self.seconds[name] = lender.anchors[second]
+            ours = lender.anchors[:, 1]
+            if len(bare := lender.anchors[~scorer.evidence.numpy()[ours]]):
+                self.bare_nodes[name] = bare
 
     @cached_property
     def with_guests(self) -> tuple[Graph, Any]:
         """The graph and its scorer, with a node more for each node of each lender."""
         graph, scorer = self.own, self.scorer
-        nodes, names, same = [graph.nodes], [_names(graph)], []
+        nodes, names = [graph.nodes], [_names(graph)]
         for name, lender in self.lenders.items():
             other, theirs, _ = lender.parts
-            seconds = self.seconds.get(name, lender.anchors[:0])
-            rows = np.append(np.arange(other.size), seconds[:, 0])
-            places = np.append(len(scorer.vectors) + np.arange(other.size), seconds[:, 1])
-            vectors = _translated(theirs.vectors, self.scorer.vectors, lender.anchors)
-            scorer = scorer.hosting(places, vectors[rows], theirs, rows)
+            bare = self.bare_nodes.get(name, lender.anchors[:0])
+            rows = np.append(np.arange(other.size), bare[:, 0])
+            places = np.append(len(scorer.vectors) + np.arange(other.size), bare[:, 1])
+            vectors = translated(theirs.vectors, self.scorer.vectors, lender.anchors, rows)
+            scorer = scorer.hosting(places, vectors, theirs, rows)
             nodes.append(other.nodes)
             names.append(_names(other))
-            # Two nodes with one counterpart are no suggestion for each other.
-            for counterpart, second in seconds:
-                same += [(second, first) for first in lender.anchors[lender.anchors[:, 0] == counterpart, 1]]
-        non_links = dict(graph.non_links)
-        if same and graph.relations is None:
-            non_links["same"] = Links(np.concatenate([same, np.flip(same, 1)]))
         display = None if graph.names is None else np.concatenate(names)
-        return replace(graph, nodes=np.concatenate(nodes), names=display, non_links=non_links), scorer
+        return replace(graph, nodes=np.concatenate(nodes), names=display), scorer
 
     def _called(self, name: str) -> set[int]:
         if own := super()._called(name):
@@ -140,18 +124,3 @@ class Host(Directory):
 
 def _names(graph: Graph) -> np.ndarray:
     return np.full(graph.size, "", object) if graph.names is None else graph.names
-
-
-def ridge(sources: Tensor, targets: Tensor) -> Tensor:
-    """(d, e) the linear map that best takes (a, d) `sources` to (a, e) `targets`, held towards zero."""
-    gram = sources.T @ sources
-    gram += torch.eye(len(gram)) * (RIDGE * gram.diagonal().mean() + 1e-12)
-    return torch.linalg.solve(gram, sources.T @ targets)
-
-
-def _translated(theirs: Tensor, ours: Tensor, anchors: np.ndarray) -> Tensor:
-    """(n, d) their vectors in our space. Where the anchors say nothing, the two spaces are taken as one."""
-    sources, targets = theirs[anchors[:, 0].copy()].double(), ours[anchors[:, 1].copy()].double()
-    trained = sources.any(dim=1) & targets.any(dim=1)
-    same = torch.eye(theirs.shape[1], ours.shape[1], dtype=torch.float64)
-    return theirs @ (same + ridge(sources[trained], (targets - sources @ same)[trained])).to(theirs)

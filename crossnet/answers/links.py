@@ -56,6 +56,8 @@ class LinkAnswerer(GraphAnswerer):
         place = targets = np.empty(0, np.int64)
         if len(asked) and len(candidates):
             known = never_suggested(self.graph, self.graph.settled().pairs)[nodes[asked]][:, candidates]
+            if isinstance(self.scorer, StructuralScorer):
+                known = known + self.scorer.same_entity(nodes[asked], candidates)
             row, column = self.scorer.best(nodes[asked], candidates, known, top)
             place, targets = asked[row], candidates[column]
         scores = self._scores(np.column_stack([nodes[place], targets]), why)

@@ -16,10 +16,15 @@ from crossnet.data.study import Alignment
 
 @dataclass(frozen=True, eq=False)
 class Kept:
-    """Which of a graph's (n,) nodes and (r,) relations are in its core."""
+    """Which of a graph's (n,) nodes and (r,) relations are in its core.
+
+    Attributes:
+        anchors: for each aligned graph, (a, 2) its nodes beside their counterparts, inside the cores or not.
+    """
 
     nodes: np.ndarray
     relations: np.ndarray
+    anchors: dict[str, np.ndarray]
 
     @property
     def places(self) -> np.ndarray:
@@ -62,9 +67,10 @@ def training_core(split: Split, anchored: bool) -> tuple[Split, dict[str, Kept]]
     kept = {}
     for name, each in split.graphs.items():
         nodes = described[name].copy()
-        for other, anchors in split.partners(name) if anchored else ():
-            nodes[anchors[described[other.graph.name][anchors[:, 0]], 1]] = True
-        kept[name] = Kept(nodes | _is_complete(each, nodes), _trained_relations(each))
+        partners = {other.graph.name: anchors for other, anchors in split.partners(name)}
+        for other, anchors in partners.items() if anchored else ():
+            nodes[anchors[described[other][anchors[:, 0]], 1]] = True
+        kept[name] = Kept(nodes | _is_complete(each, nodes), _trained_relations(each), partners)
     graphs = {name: _core(each, kept[name]) for name, each in split.graphs.items()}
     alignments = [_among(each, kept[each.left], kept[each.right]) for each in split.alignments]
     return Split(graphs, [each for each in alignments if len(each.pairs) or not anchored]), kept

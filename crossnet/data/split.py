@@ -285,7 +285,7 @@ def _cut(graph: Graph, dates: Dates | None, settings: SplitSettings) -> tuple[By
     if valid + test >= count:
         what = "groups" if grouped else "links"
         raise _TooSmall(
-            f"{graph.name}: {count} {what} are too few to hold any out and still train; "
+            f"{graph.name}: too few {what} ({count}) to hold any out and still train; "
             f"add {what}, or set split.valid=0 split.test=0"
         )
     place = np.argsort(settings.random(graph.name).permutation(count))[unit]

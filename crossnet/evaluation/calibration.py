@@ -25,26 +25,29 @@ def calibrated(scorer: TripleScorer, exam: TripleExam) -> TripleScorer:
     """The scorer with the weights under which the right answers stand out most among their best rivals."""
     assert scorer.mix is not None
     # Entities without a training triple take no part, or the weights would learn that they must be answers.
-    if not len(some := np.random.default_rng(1).permutation(np.flatnonzero(~exam.unseen))[:QUESTIONS]):
+    # Where they are ranked with the others, those that were trained through an anchor do.
+    usable = exam.seen if exam.sets_unseen_apart else scorer.evidence.cpu().numpy()
+    among = np.flatnonzero(usable[exam.links.pairs].all(axis=1))
+    if not len(some := np.random.default_rng(1).permutation(among)[:QUESTIONS]):
         return scorer
     known, start = exam.questions(exam.known), scorer.mix.numpy()
     known = np.concatenate([known, questions := exam.questions(exam.links[some])])
     mix = [
-        _fit(*_contest(scorer, exam, asked, known), weights)
+        _fit(*_contest(scorer, exam, usable, asked, known), weights)
         for asked, weights in zip(np.split(questions, 2), start, strict=True)
     ]
     return replace(scorer, mix=torch.tensor(np.array(mix)))
 
 
 def _contest(
-    scorer: TripleScorer, exam: TripleExam, asked: np.ndarray, known: np.ndarray
+    scorer: TripleScorer, exam: TripleExam, usable: np.ndarray, asked: np.ndarray, known: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """(q, 1 + k, terms) for each answer and its rivals, and (q, 1 + k) which of those are real."""
     queries = asked[:, :2]
-    # Nor do pairs that the split never holds out, or they would learn that a fact never has an inverse.
+    # Pairs that the split never holds out are no rivals, or no fact would seem to have an inverse.
     hidden = answers_to(queries, known, len(scorer.vectors)) + exam.never_held_out[queries[:, 0]]
-    rows = without(lambda some: scorer.rows(queries[some]), np.flatnonzero(~exam.seen))
-    scores, rivals = best_of_rows(rows, min(RIVALS, int(exam.seen.sum())), hidden)
+    rows = without(lambda some: scorer.rows(queries[some]), np.flatnonzero(~usable))
+    scores, rivals = best_of_rows(rows, min(RIVALS, int(usable.sum())), hidden)
     tails = np.column_stack([asked[:, 2], rivals])
     terms = scorer.terms(np.column_stack([queries.repeat(tails.shape[1], axis=0), tails.ravel()]))
     scores = np.column_stack([scorer.answers(asked), scores])

@@ -16,7 +16,7 @@ from crossnet.data.partite.study import Cells, Partite
 from crossnet.errors import CrossnetError
 from crossnet.evaluation.breakdown import degree_groups
 from crossnet.evaluation.exam import prefixed
-from crossnet.evaluation.metrics import auc_and_ap
+from crossnet.evaluation.metrics import auc_and_ap, can_headline, given_metrics
 from crossnet.ops.ranking import rank
 from crossnet.product.field import Term
 
@@ -154,6 +154,8 @@ class CellExam:
         if self.strict:
             groups = [each for each in (~rows & ~columns, *self.new.values()) if each.any()]
             self.groups = [each for each in groups if self.is_link[each].any()] or groups
+            if not can_headline(self.groups[0]):
+                self.groups.sort(key=lambda members: -members.sum())
         self.among_new = columns & self.strict
 
     def quick(self, scorer: Term, metric: str) -> float:
@@ -218,12 +220,13 @@ class CellExam:
         return metrics | self._ranking(members).pooled(scorer) if pooled else metrics
 
     def _given(self, scorer: Term) -> dict[str, float]:
-        """All the links that were held out against all the non-links, in one ranking."""
+        """The links that were held out against the non-links, in one ranking."""
         is_link = self.fold.held.above(self.train.threshold)
         if self.labels == "ratings" or is_link.all() or not is_link.any():
             return {}
-        scores = self._scores(scorer, self.fold.held.index)
-        return prefixed("given_", auc_and_ap(scores[is_link], scores[~is_link]))
+        index = self.fold.held.index
+        unseen = np.any([~self.train.seen(side)[each] for side, each in enumerate(index.T)], axis=0)
+        return given_metrics(self._scores(scorer, index), is_link, unseen & self.strict)
 
     def _scores(self, scorer: Term, index: np.ndarray) -> np.ndarray:
         scores = scorer.at(_tensor(index.T, self.device)).double().cpu().numpy()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -16,7 +17,7 @@ from crossnet.data.matrices import both_ways
 from crossnet.data.split import Split
 from crossnet.data.study import Links
 from crossnet.evaluation.heuristics import other_links
-from crossnet.evaluation.metrics import rank_metrics
+from crossnet.evaluation.metrics import can_headline, given_metrics, rank_metrics
 from crossnet.ops.ranking import Ranks, ScoreRows
 
 
@@ -61,7 +62,7 @@ class Exam:
         self.links = self.held_out.links
         self.seen = self.graph.linked(self.train)
         self.unseen = ~self.seen[self.links.pairs].all(axis=1)
-        apart = self.sets_unseen_apart and not self.unseen.all()
+        apart = self.sets_unseen_apart and can_headline(~self.unseen)
         self.headline = ~self.unseen if apart else np.ones(len(self.links), bool)
 
         limit = settings.ranked_links if part == "test" else settings.ranked_valid_links
@@ -111,6 +112,14 @@ class Exam:
     def _rank(self, scorer: Any, links: Links, asked: np.ndarray, barred: np.ndarray) -> Ranks:
         """(a,) each, for the questions that are (2, m) `asked`, with the `barred` nodes as no candidates."""
         raise NotImplementedError
+
+    def given(self, score: Callable[[Links], np.ndarray]) -> dict[str, float]:
+        """The metrics against the user's own non-links, if there are any."""
+        if (non_links := self.held_out.non_links) is None:
+            return {}
+        scores = np.concatenate([score(self.links), score(non_links)])
+        unseen = np.append(self.unseen, ~self.seen[non_links.pairs].all(axis=1)) & self.strict
+        return given_metrics(scores, np.arange(len(scores)) < len(self.links), unseen)
 
     def groups(self) -> dict[str, np.ndarray]:
         """(m,) the links behind each prefix of the metrics."""

@@ -50,8 +50,7 @@ class LinkExam(Exam):
             metrics |= prefixed(prefix, rank_metrics(some, HITS))
         if self.strict and self._has_match.any():
             metrics["matched_auc"] = auc_and_ap(positives[self._has_match], negatives["matched_"])["auc"]
-        if self.held_out.non_links is not None:
-            metrics |= prefixed("given_", auc_and_ap(positives, scorer.pairs(self.held_out.non_links.pairs)))
+        metrics |= self.given(lambda links: scorer.pairs(links.pairs))
         if isinstance(scorer, Scorer) and scorer.weight_form is not None:
             metrics |= self._weight_errors(scorer.weights(self.links.pairs))
         return metrics

@@ -6,6 +6,8 @@ import numpy as np
 
 from crossnet.errors import CrossnetError
 
+STEADY_LINKS = 20  # the metric of fewer is noise
+
 # In the order in which they are shown.
 LABELS = {
     "rmse": "RMSE",
@@ -49,6 +51,23 @@ def auc_and_ap(positives: np.ndarray, negatives: np.ndarray) -> dict[str, float]
         "auc": float((below + not_above).mean() / (2 * len(negatives))),
         "ap": float((found / (found + len(negatives) - below)).mean()),
     }
+
+
+def given_metrics(scores: np.ndarray, is_link: np.ndarray, unseen: np.ndarray) -> dict[str, float]:
+    """For the user's (m,) labelled pairs. Those at `unseen` nodes go apart, if the others can be compared."""
+    metrics: dict[str, float] = {}
+    for prefix, members in (("given_", ~unseen), ("unseen_given_", unseen)):
+        positives, negatives = scores[members & is_link], scores[members & ~is_link]
+        if len(positives) and len(negatives):
+            metrics |= {prefix + name: value for name, value in auc_and_ap(positives, negatives).items()}
+        elif prefix == "given_" and unseen.any():
+            return given_metrics(scores, is_link, np.zeros_like(unseen))
+    return metrics
+
+
+def can_headline(members: np.ndarray) -> bool:
+    """Whether the (m,) marked links are enough to stand for all: not a handful among many."""
+    return bool(members.sum() >= min(STEADY_LINKS, len(members) / 2))
 
 
 def rank_metrics(ranks: np.ndarray, hits: Collection[int]) -> dict[str, float]:

@@ -16,7 +16,7 @@ from crossnet.data.study import Links, pair_keys
 from crossnet.evaluation.breakdown import by_group
 from crossnet.evaluation.exam import Exam, prefixed, without
 from crossnet.evaluation.heuristics import other_links
-from crossnet.evaluation.metrics import auc_and_ap, rank_metrics
+from crossnet.evaluation.metrics import rank_metrics
 from crossnet.models.triples.scorer import TripleScorer
 from crossnet.ops.ranking import Ranks, rank
 
@@ -53,9 +53,7 @@ class TripleExam(Exam):
             views["raw_relation_"], views["relation_"], _ = rank(
                 lambda some: scorer.relation_rows(queries[some]), query, asked[:, 2], known_relations
             )
-            if self.held_out.non_links is not None:
-                scores = (scorer.triples(as_facts(each)) for each in (self.links, self.held_out.non_links))
-                metrics |= prefixed("given_", auc_and_ap(*scores))
+            metrics |= self.given(lambda links: scorer.triples(as_facts(links)))
         for view, each in views.items():
             metrics |= prefixed(view, rank_metrics(each, HITS))
         return metrics | (by_group(self, ranks.filtered, None) if breakdown else {})

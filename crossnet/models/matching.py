@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -77,10 +78,18 @@ class Ties:
         before, after = (len(np.unique(np.concatenate(list(it.values())))) for it in (self.given, self.nodes))
         return before - after
 
-    def sureness(self, name: str) -> np.ndarray:
-        """(n,) 1 for a node with a given anchor, less for one with an inferred anchor, and else 0."""
-        anchored = np.bincount(np.concatenate(list(self.given.values())))[self.given[name]] > 1
-        return np.maximum(anchored, 0.8 * self.confidence[name]).astype(np.float32)
+    def sureness(self, linked: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """(n,) 1 for a node with a given anchor to a `linked` one, less for an inferred anchor, and else 0.
+
+        An anchor to a node without links says only that it is about to get some, which no model may use.
+        """
+        members = np.bincount(
+            *(np.concatenate([it[name] for name in self.given]) for it in (self.given, linked))
+        )
+        return {
+            name: np.maximum(members[ids] > linked[name], 0.8 * self.confidence[name]).astype(np.float32)
+            for name, ids in self.given.items()
+        }
 
 
 def _equal(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -215,11 +224,16 @@ def _components(graphs: list[str], alignments: list[AnchorTensors]) -> dict[str,
 def _infer_by_transduction(
     batch: Batch, nodes: Groups, anchors: AnchorTensors, rounds: int, margin: float
 ) -> None:
-    """Tie the pairs whose share is above `margin`, but for the known non-anchors."""
+    """Tie the pairs whose share is above `margin`, but for those that the user has ruled out."""
     left, right = (_undirected(batch.graphs[name]) for name in (anchors.left, anchors.right))
     shares = transduce(left, right, anchors.pairs.T.cpu().numpy(), rounds).tocoo()
     pairs = np.column_stack(shares.coords).astype(np.int64)
-    likely = np.flatnonzero((shares.data > margin) & ~_known_to_differ(anchors, pairs))
+    open_pairs = ~_known_to_differ(anchors, pairs)
+    for side, (name, other) in enumerate(permutations([anchors.left, anchors.right])):
+        kept = batch.kept[name]  # a node's given counterpart may lie outside the other core
+        theirs, ours = kept.anchors[other].T
+        open_pairs &= ~np.isin(pairs[:, side], kept.places[ours[~batch.kept[other].nodes[theirs]]])
+    likely = np.flatnonzero((shares.data > margin) & open_pairs)
     jitter = np.random.default_rng(0).uniform(0.999, 1, len(likely))  # so that ids break no ties
     likely = likely[np.argsort(-shares.data[likely] * jitter)]
     nodes.join(nodes.items(anchors, pairs[likely]), shares.data[likely])
@@ -289,6 +303,8 @@ def agrees_with_links(batch: Batch, anchors: AnchorTensors) -> bool | None:
         return _undirected(batch.graphs[name])[ends][:, ends].tocsr()
 
     random, pairs = np.random.default_rng(0), anchors.pairs.T.cpu().numpy()
+    if not len(pairs):
+        return None
     for side in range(2):  # one anchor for each node, so that many-to-many ones are not counted many times
         pairs = random.permutation(pairs)
         pairs = pairs[np.unique(pairs[:, side], return_index=True)[1]]

@@ -55,9 +55,9 @@ class Recipe:
         return getattr(getattr(self.decoder, "func", None), "task", LinkTask)
 
     @property
-    def crosses_anchors(self) -> bool:
-        """Whether a node can learn from its counterparts."""
-        return self.regularizer is not None or isinstance(self.sharing, Anchors)
+    def trains_newcomers(self) -> bool:
+        """Whether a node with only an anchor is trained. The structural task adds it afterwards."""
+        return self.regularizer is not None or (isinstance(self.sharing, Anchors) and not self.structural)
 
     @property
     def structural(self) -> bool:

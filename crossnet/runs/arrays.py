@@ -42,6 +42,7 @@ def save_scorers(path: Path, scorers: Mapping[str, Scorer], ties: Ties | None = 
                 f"{index}/sure": structure.sure,
                 f"{index}/views": encode(about),
                 f"{index}/guessed": structure.guessed,
+                f"{index}/own_ids": structure.ids_in(structure.own),
             }
     for index, view in enumerate(views):
         arrays |= {f"views/{index}/{name}": getattr(view, name) for name in _names(view)}
@@ -73,7 +74,9 @@ def load_scorer(path: Path, graph: str) -> Any:
             ids, sure = arrays[f"{index}/ids"], arrays[f"{index}/sure"]
             if (guessed := arrays.get(f"{index}/guessed")) is None:
                 views, guessed = _from_format_1(views, ids, sure)
-            parts["structure"] = Structure(ids, sure, "direction" in parts, views, guessed)
+            parts["structure"] = Structure(
+                ids, sure, "direction" in parts, views, guessed, arrays.get(f"{index}/own_ids")
+            )
         return kind(**parts)
 
 

@@ -331,7 +331,7 @@ class Run:
             if name != graph.name
         }
         lenders = {name: each for name, each in lenders.items() if len(each.anchors)}
-        return Host(graph, scorer, lenders, ties.nodes[graph.name] if ties else None)
+        return Host(graph, scorer, lenders)
 
     @cached_property
     def _ties(self) -> Ties | None:

@@ -88,7 +88,7 @@ def _choices(run: Run) -> Iterator[str]:
 
 def _anchors(run: Run) -> Iterator[str]:
     if run.dropped:
-        yield f"Anchors left out, as they fit no better than chance: {', '.join(run.dropped)}."
+        yield f"Anchors that the model leaves out: {', '.join(run.dropped)}."
     if run.guesses:
         yield f"The model guessed {run.guesses:,} further anchors; `align by=inferred` lists them."
 

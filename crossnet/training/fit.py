@@ -7,6 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from crossnet.data.batch import Batch
@@ -14,7 +15,7 @@ from crossnet.data.module import MultiGraphData
 from crossnet.data.split import Split
 from crossnet.errors import CrossnetError
 from crossnet.evaluation.calibration import calibrated
-from crossnet.evaluation.metrics import harmonic_mean
+from crossnet.evaluation.metrics import STEADY_LINKS, clearly_above, harmonic_mean
 from crossnet.evaluation.results import exams
 from crossnet.evaluation.triples import TripleExam
 from crossnet.models.matching import AS_GIVEN, AnchorUse, Ties
@@ -29,7 +30,6 @@ from crossnet.training.plan import Plan
 from crossnet.training.tracking import Tracker
 from crossnet.training.trainer import Driver
 
-STEADY_LINKS = 20
 RESCORED_LINKS = 500  # of each graph, in a validation by a scorer that takes one pair at a time
 SAMPLED_EPOCH = 5  # between validations, an epoch of mini-batches counts as at most this many steps
 
@@ -57,10 +57,12 @@ class Fit:
     def __init__(
         self, plan: Plan, split: Split, earlier: Outcome | None = None, use: AnchorUse | None = None
     ) -> None:
+        if earlier is not None:  # it has a fixed length, and to cut it short would leave no model
+            plan = replace(plan, trainer=plan.trainer | {"max_time": None})
         self.plan, self.phases, self.earlier = plan, plan.phases(split), earlier
         if sampled := plan.sampled(split):
             load_dgl(NEEDED_BY, "set batch.sample=false")
-        batch = Batch.of(split, plan.batch, sampled, plan.ranks.count, plan.recipe.crosses_anchors)
+        batch = Batch.of(split, plan.batch, sampled, plan.ranks.count, plan.recipe.trains_newcomers)
         self.data = MultiGraphData(batch.to(plan.device))
         self.exams = exams(split, "valid", plan.evaluation) if earlier is None and plan.validates else {}
         self._check_exams()
@@ -95,9 +97,7 @@ class Fit:
         module, plan = self.module, self.plan
         self.driver.run(stage, self.restore(stage, folder), tracker)
         # Only trainer.max_time ends a fit early like this. It may shorten a search, but not skip a part.
-        if not module.finished and (
-            self.earlier or module.phase is not self.phases[-1] or not module.progress.step
-        ):
+        if not module.finished and (module.phase is not self.phases[-1] or not module.progress.step):
             raise CrossnetError(
                 "trainer.max_time ran out too early; to go on: "
                 f"{RunFolder(folder.parent).resume_command()} trainer.max_time=null"
@@ -113,6 +113,16 @@ class Fit:
         if ties := module.task.answering_ties:
             ties = ties.spread(self.data.batch.kept)
         return Outcome(scorers, lengths, module.progress.step, module.progress.step_seconds, self.use, ties)
+
+    def clearly_prefers(self, one: Outcome, other: Outcome) -> bool:
+        """Whether the validation links of the watched graphs rank clearly better under `one`."""
+        judges = {name: self.exams[name] for name in self.phases[-1].watched if name in self.exams}
+
+        def reciprocal_ranks(outcome: Outcome) -> np.ndarray:
+            ranks = [exam.headline_ranks(outcome.scorers[name]) for name, exam in judges.items()]
+            return np.nanmean(1 / np.hstack(ranks), axis=0)
+
+        return self.plan.ranks.agreed(clearly_above(reciprocal_ranks(one), reciprocal_ranks(other)))
 
     def _vet_anchors(self) -> AnchorUse:
         sharing, batch = self.plan.recipe.sharing, self.data.batch
@@ -142,7 +152,7 @@ class Fit:
             if name in self.exams
         }
         # The metric of a handful of links is noise, which must not choose the other graphs' checkpoint.
-        steady = [value for name, value in values.items() if len(self.exams[name].links) >= STEADY_LINKS]
+        steady = [value for name, value in values.items() if self.exams[name].headline.sum() >= STEADY_LINKS]
         return self.plan.ranks.agreed(
             values and {**values, "overall": harmonic_mean(steady or values.values())}
         )

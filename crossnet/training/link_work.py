@@ -5,12 +5,9 @@ from collections.abc import Collection
 from dataclasses import replace
 from statistics import median
 
-import numpy as np
-
 from crossnet.console import say
 from crossnet.data.split import Split
 from crossnet.errors import CrossnetError
-from crossnet.evaluation.metrics import clearly_above
 from crossnet.evaluation.results import evaluate, last_part
 from crossnet.models.matching import Ties
 from crossnet.models.sharing import Sharing
@@ -23,6 +20,8 @@ from crossnet.training.memory import check_memory
 from crossnet.training.plan import Plan
 from crossnet.training.strategies import joint
 from crossnet.training.tracking import Tracker
+
+SECOND_CHANCES = 3  # each costs a fit
 
 
 class LinkWork:
@@ -59,26 +58,35 @@ class LinkWork:
         return fits, stages
 
     def _validated(self, folder: RunFolder, tracker: Tracker) -> Outcome:
-        """Where alignments are in doubt, a fit without them takes over if validation clearly prefers it."""
+        """The first fit, unless validation is clearly better without the alignments that are in doubt.
+
+        They are dropped together, as one harmful alignment can hide another. A few then get a second chance.
+        """
         first = self.fit
-        outcome = first.run("train", folder.checkpoints, tracker)
+        best = first.run("train", folder.checkpoints, tracker)
         if not first.doubtful:
-            return outcome
-        trial = Fit(self.plan, self.split, use=replace(first.use, dropped=first.doubtful))
-        without = trial.run("without_anchors", folder.checkpoints, tracker)
-        judges = {name: first.exams[name] for name in first.phases[-1].watched if name in first.exams}
-        ours, theirs = (
-            np.concatenate(
-                [np.nanmean(1 / exam.headline_ranks(each.scorers[name]), 0) for name, exam in judges.items()]
+            return best
+
+        def without(dropped: frozenset[str], stage: str) -> tuple[Fit, Outcome]:
+            fit = Fit(self.plan, self.split, use=replace(first.use, dropped=dropped))
+            return fit, fit.run(stage, folder.checkpoints, tracker)
+
+        fit, outcome = without(first.doubtful, "without_anchors")
+        if first.clearly_prefers(outcome, best):
+            self.fit, best = fit, outcome
+            for number, name in enumerate(
+                sorted(first.doubtful) if len(first.doubtful) <= SECOND_CHANCES else ()
+            ):
+                if rest := best.use.dropped - {name}:
+                    fit, outcome = without(rest, f"with_anchors{number + 1}")
+                    if not first.clearly_prefers(best, outcome):
+                        self.fit, best = fit, outcome
+        for name in () if self.plan.ranks.rank else sorted(first.doubtful):
+            verdict = (
+                "left out, as validation is clearly better without" if name in best.use.dropped else "kept"
             )
-            for each in (outcome, without)
-        )
-        harmful = self.plan.ranks.agreed(clearly_above(theirs, ours))
-        if not self.plan.ranks.rank:
-            verdict = "left out, as validation is clearly better without" if harmful else "kept"
-            say(f"{', '.join(sorted(first.doubtful))}: few links recur across these anchors; {verdict}")
-        self.fit = trial if harmful else first
-        return without if harmful else outcome
+            say(f"{name}: few links recur across these anchors; {verdict}")
+        return best
 
     def run(self, folder: RunFolder, tracker: Tracker) -> dict[str, float]:
         plan, split = self.plan, self.split

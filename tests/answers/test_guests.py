@@ -54,6 +54,7 @@ def test_the_second_node_of_an_anchor_is_scored_through_it(run):
 def test_a_guests_reasons_claim_no_link_here(train, study):
     run = train(study, **TRAINED)
     why = run.predict("papers", pairs=[("guest", "n11"), ("second", "n11")], why=True).why
+    assert "n12" not in set(run.predict("papers", node="second").target)
     assert list(why) == [
         "linked in grants; 3 shared neighbours in grants",
         "linked in grants; 5 shared neighbours in grants",

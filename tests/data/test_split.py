@@ -57,7 +57,7 @@ def test_a_complete_graph_has_no_negatives_to_give():
 
 
 def test_too_few_links_say_what_to_change():
-    with pytest.raises(CrossnetError, match=r"2 links are too few.*split\.valid"):
+    with pytest.raises(CrossnetError, match=r"too few links \(2\).*split\.valid"):
         split(graph([[0, 1], [1, 2]], 9))
 
 
@@ -136,7 +136,7 @@ def test_a_graph_without_times_beside_a_timed_one_needs_a_decision():
 def test_one_date_is_no_order_and_two_are_too_few():
     assert split(timed(years=[2000.0] * 7)).graphs["g"].held_out["test"].by == "random"
     with pytest.raises(CrossnetError, match=r"split\.by=random"):
-        split(timed(years=[2000.0] * 6 + [2001.0]))
+        split(timed(years=[2000.0] * 4 + [2001.0] * 3))
 
 
 def test_a_timed_training_file_lends_its_latest_links_and_gets_all_its_weight_back():

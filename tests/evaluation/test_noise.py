@@ -101,3 +101,44 @@ def test_the_model_does_not_favour_nodes_without_links(train):
 def test_hiding_links_of_groups_at_random_is_easy_and_says_so(train):
     run = train(groups(np.random.default_rng(0)), **TRAINED, split={"by": "random"})
     assert run.metrics["test/overall/auc"] > 0.9 and any("split.by=random is easy" in it for it in run.notes)
+
+
+def test_an_anchor_does_not_tell_who_is_about_to_be_active(train):
+    """In each period, 50 people chosen at random get links in both graphs. Only then does `a` name them."""
+    random = np.random.default_rng(0)
+    cohorts = random.permutation(1500)[:500].reshape(10, 50)
+    a, b = (
+        pd.DataFrame(
+            [(*random.choice(cohort, 2), time) for time, cohort in enumerate(cohorts, 1) for _ in range(150)],
+            columns=["source", "target", "time"],
+        )
+        for _ in "ab"
+    )
+    b = pd.concat([b, pd.DataFrame({"source": range(1500), "target": random.permutation(1500), "time": 0})])
+    settings = TRAINED | {"target": "b", "split": {"valid_from": 9, "test_from": 10}}
+    whole, past = (
+        train(crossnet.make_study({"a": rows, "b": b}, align="names"), **settings).metrics[
+            "test/b/matched_auc"
+        ]
+        for rows in (a, a[a.time < 9])
+    )
+    assert whole == past == pytest.approx(0.5, abs=0.15)
+
+
+def test_the_users_own_negatives(train):
+    random = np.random.default_rng(0)
+    links = sparse_links(random)
+    others = pd.DataFrame(random.choice(np.unique(links), links.shape), columns=links.columns)
+    linked = set(map(frozenset, links.to_numpy()))
+    others = others[[frozenset(pair) not in linked for pair in others.to_numpy()]]
+    metrics = train(pd.concat([links.assign(label=1), others.assign(label=0)]), **TRAINED).metrics
+    assert metrics["test/graph/given_auc"] == pytest.approx(0.5, abs=0.09)
+
+
+def test_a_handful_of_links_is_not_the_headline(train):
+    """Each paper cites three older ones, so only the last link joins two papers that training has seen."""
+    random = np.random.default_rng(0)
+    rows = [(paper, older, paper) for paper in range(3, 600) for older in random.choice(paper, 3, False)]
+    metrics = train(pd.DataFrame([*rows, (300, 301, 599)], columns=["source", "target", "time"])).metrics
+    assert metrics["test/graph/mrr"] == pytest.approx(metrics["test/graph/unseen_mrr"], rel=0.5)
+    assert 0.2 < metrics["test/graph/auc"] < 0.8

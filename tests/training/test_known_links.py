@@ -85,3 +85,16 @@ def test_the_users_own_negatives_are_evaluated_and_never_suggested(train, ring, 
 
     question = {"queries": test[["head", "relation"]]} if form is as_triples else {}
     assert run.predict(top=100, **question).merge(test, on=list(test.columns[:-1])).empty
+
+
+def test_nor_does_it_if_another_graph_has_that_name(train, ring):
+    links, stranger = (
+        ring().sample(frac=1, random_state=0),
+        pd.DataFrame({"source": ["n44"], "target": ["n3"]}),
+    )
+    one, other = (
+        train(crossnet.make_study({"a": {"train": links[:100], "test": test}, "b": ring(50)}, align="names"))
+        for test in (links[100:], pd.concat([links[100:], stranger]))
+    )
+    assert one.predict("a", pairs=links).equals(other.predict("a", pairs=links))
+    assert "note" not in other.predict("a", node="n44")

@@ -92,3 +92,14 @@ def test_answers_never_replace_the_studys_own_tables(train, ring, here):
 )
 def test_a_changed_preset_is_not_called_by_its_plain_name(settings, label):
     assert model_label(compose(settings)) == label
+
+
+def test_training_links_that_form_one_clique(train):
+    path = pd.DataFrame({"source": list("abc"), "target": list("bcd")})
+    assert len(train(path).predict()) > 0
+
+
+def test_a_time_limit_never_cuts_a_refit_short(train):
+    settings = {"trainer.max_time": "00:00:00:01", "trainer.max_steps": 10**5, "refit": True}
+    run = train(model="separated", **settings, **{"trainer.check_val_every_n_epoch": 10**5})
+    assert (run.path / "scorers/refit.npz").exists() and run.metrics["train/steps"] < 10**5

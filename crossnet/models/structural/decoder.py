@@ -23,6 +23,7 @@ from crossnet.models.structural.scorer import StructuralScorer, compare, judge
 from crossnet.models.structural.structure import Structure, structures
 from crossnet.models.table import Table, whole
 from crossnet.models.task import LinkTask, Recipe
+from crossnet.models.translation import translated
 from crossnet.ops.pairs import pair_dot
 
 LESSON_LINKS = 15_000  # folds are added until each graph has hidden this many
@@ -59,6 +60,10 @@ class StructuralTask(LinkTask):
         self.whole_ties = recipe.sharing.ties(batch, use)
         found = structures(batch.graphs, self.whole_ties)
         self.structures = {name: each.spread(batch.kept[name]) for name, each in found.items()}
+        self.newcomers = _newcomers(batch, self.whole_ties)
+        lenders = dict(self.structures)
+        for name, other, (nodes, places) in self.newcomers:
+            self.structures[name] = self.structures[name].hosting(places, lenders[other], nodes)
         for name, decoder in self.decoders.items():
             features = batch.graphs[name].features if self.inputs[name].feature_count else None
             decoder.prepare(found[name], lessons[name], features)
@@ -81,11 +86,32 @@ class StructuralTask(LinkTask):
 
     @torch.no_grad()
     def export(self, batch: Batch, names: Collection[str]) -> dict[str, Any]:
-        embeddings = super().export(batch, names)
+        hosting = [each for each in self.newcomers if each[0] in names]
+        trained = super().export(batch, {*names, *(other for _, other, _ in hosting)})
+        embeddings = dict(trained)
+        for name, other, (nodes, places) in hosting:
+            vectors = translated(
+                trained[other].vectors, trained[name].vectors, batch.kept[name].anchors[other], nodes
+            )
+            embeddings[name] = embeddings[name].hosting(places, vectors, trained[other], nodes)
         return {
-            name: self.decoders[name].scorer(each, self.structures[name], batch.kept[name])
-            for name, each in embeddings.items()
+            name: self.decoders[name].scorer(embeddings[name], self.structures[name], batch.kept[name])
+            for name in names
         }
+
+
+def _newcomers(batch: Batch, ties: Ties | None) -> list[tuple[str, str, np.ndarray]]:
+    """Each graph, a partner, and (2, k) the partner's nodes over the untrained nodes that they stand in for.
+
+    Such a node often exists only because it has a held-out link, so training must not know of it.
+    """
+    found = []
+    for name, kept in batch.kept.items():
+        for other in reversed(ties.partners[name]) if ties else ():  # the best anchored has the last word
+            theirs, ours = anchors = kept.anchors[other].T
+            if (new := batch.kept[other].nodes[theirs] & ~kept.nodes[ours]).any():
+                found.append((name, other, anchors[:, new]))
+    return found
 
 
 class Structural(Dot):

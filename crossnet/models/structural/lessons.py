@@ -53,6 +53,9 @@ def lesson(
     drawn = drawn[(drawn[:, 1] >= 0) & (drawn[:, 0] != drawn[:, 1])]
     drawn = drawn[~np.isin(pair_keys(drawn if graph.directed else np.sort(drawn)), pair_keys(links))]
 
+    if not len(drawn):  # the linked nodes are all linked to each other
+        drawn = graph.non_links.sample(anywhere).T.cpu().numpy()
+
     pairs = np.concatenate([positives, drawn])
     counts = view.paths(structure.ids[pairs])
     walked = (one * counts[:, :SHARED].any(axis=1) + two * counts[:, ALLOCATION]) / degrees.sum()

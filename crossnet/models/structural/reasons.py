@@ -34,5 +34,8 @@ def reasons(structure: Structure, pairs: np.ndarray) -> np.ndarray:
                 )
         for doubt, some in (("", certain), (GUESS, counts)):
             later[f"three steps apart {place}{doubt}"] = some[:, THREE_STEPS] > 1e-9
+    # No three steps are counted through a hub, so there may be such a path after all.
+    hubs = structure.widest.matrix @ (structure.widest.passes == 0)
+    later["no shared neighbour"] = (hubs[structure.ids[pairs]] > 0).any(axis=1)
     distant = np.select(list(later.values()), list(later), "no short path")
     return np.array(["; ".join(each) or other for each, other in zip(facts, distant, strict=True)], object)

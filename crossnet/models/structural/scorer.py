@@ -108,6 +108,15 @@ class StructuralScorer(Scorer):
         links = self.structure.own.outgoing(ids[nodes], self.backwards is not None)[:, ids]
         return links + indicator(np.column_stack([np.arange(len(nodes)), nodes]), *links.shape)
 
+    def same_entity(self, nodes: np.ndarray, candidates: np.ndarray) -> csr_array:
+        """(q, c) the pairs that share a counterpart, and so would seem to share all their neighbours."""
+        ids, size = self.structure.ids, len(self.structure.own.degrees)
+        ours, theirs = (
+            indicator(np.column_stack([np.arange(len(each)), ids[each]])[ids[each] >= 0], len(each), size)
+            for each in (nodes, candidates)
+        )
+        return csr_array(ours @ theirs.T)
+
     def hosting(
         self, places: np.ndarray, vectors: Tensor, lender: Any, nodes: np.ndarray
     ) -> StructuralScorer:

@@ -147,6 +147,10 @@ def structures(graphs: Mapping[str, GraphTensors], ties: Ties | None) -> dict[st
     if ties is not None and links:
         views = {name: View.of(each) for name, each in links.items()}
         views[MERGED] = View.of(sum(each.sign() for each in links.values()))
+        ends = {name: graph.links.flatten().cpu().numpy() for name, graph in graphs.items()}
+        sure = ties.sureness(
+            {name: np.bincount(ends[name], minlength=graphs[name].size) > 0 for name in graphs}
+        )
         inferred = np.concatenate([ids[ties.confidence[name] > 0] for name, ids in ties.nodes.items()])
         for name in links:
             partners = ties.partners[name][:MOST_PARTNERS]
@@ -155,9 +159,7 @@ def structures(graphs: Mapping[str, GraphTensors], ties: Ties | None) -> dict[st
             for row, partner in enumerate(partners, 1):
                 guessed[row, ties.nodes[name][ties.inferred(name, partner)[:, 0]]] = True
             guessed[-1, inferred] = True
-            found[name] = Structure(
-                ties.nodes[name], ties.sureness(name), graphs[name].directed, seen, guessed
-            )
+            found[name] = Structure(ties.nodes[name], sure[name], graphs[name].directed, seen, guessed)
     return found
 
 
