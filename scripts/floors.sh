@@ -8,7 +8,7 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 mkdir source
 cp -R "$root"/{crossnet,conf,docs,scripts,tests,pyproject.toml,README.md} source
-sed -n '/^dependencies/,/^]/s/^ *"\([^"]*\)".*/\1/p' source/pyproject.toml | sed '/^torch>/d; s/>=/==/' > floors.txt
+sed -n '/^dependencies/,/^]/s/^ *"\([^"]*\)".*/\1/p' source/pyproject.toml | sed '/^torch/d; s/>=/==/' > floors.txt
 "${PYTHON:-python3}" -m venv venv
 export PATH=$scratch/venv/bin:$PATH WANDB_MODE=offline
 pip install --quiet --no-compile -c "$root/scripts/constraints.txt" -r floors.txt -e source ${1:+pytest scikit-learn}

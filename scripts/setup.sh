@@ -17,9 +17,8 @@ refuse() {
 fault() {
   "$1" -c '
 import platform, sys
-if (sys.platform, platform.machine()) == ("darwin", "x86_64"):
-    print("is for Intel Macs, whose last torch (2.2) is too old for crossnet; "
-          "on Apple silicon set PYTHON to an arm64 Python, and otherwise use Linux, as in a container")
+if (sys.platform, platform.machine()) == ("darwin", "x86_64") and sys.version_info[:2] > (3, 12):
+    print("is too new for the last torch for Intel Macs; put PYTHON=python3.12 before the command")
 elif not (3, 11) <= sys.version_info[:2] <= (3, 13):
     print("is Python %s, and crossnet needs 3.11, 3.12 or 3.13; install one, "
           "and put PYTHON=python3.12 or its like before the command" % platform.python_version())

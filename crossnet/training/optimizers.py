@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from crossnet.ops import OLD_TORCH
 from crossnet.ops.pairs import add_to_rows
 from crossnet.ops.rows import sum_by_row
 
@@ -45,7 +46,7 @@ class RowAdam(torch.optim.AdamW):
     """
 
     def __init__(self, groups: list[dict[str, Any]]) -> None:
-        super().__init__(groups, fused=True)
+        super().__init__(groups, fused=not OLD_TORCH)
         # Fused Adam would undo float16's loss scaling and skip an overflow, but not for the sparse tables.
         self._step_supports_amp_scaling = False
 
@@ -84,6 +85,7 @@ def clip_gradients(weights: Iterable[Tensor], limit: float, by_value: bool) -> N
         for each in values:
             each.clamp_(-limit, limit)
         return
-    factor = (limit / (torch.nn.utils.get_total_norm(values) + 1e-6)).clamp(max=1)
+    total = torch.stack([each.norm() for each in values]).norm()
+    factor = (limit / (total + 1e-6)).clamp(max=1)
     for each in values:
         each.mul_(factor)
