@@ -8,6 +8,9 @@ defaults:
   - sharing: none
   - regularizer: none
   - strategy: joint
+  - sampler: uniform
+  - feature: none
+  - metric: none
   - method: none
   - kind: graphs
   - model: bridge
@@ -27,6 +30,8 @@ split:
   by: auto  # time, group or random; auto is the first of these that the links allow
   valid_from: null  # dates for a split by time; by default they follow the shares
   test_from: null
+  folds: null  # cross-validate in this many folds, in place of one test share
+  new: null  # hold out whole nodes: nodes; or the rows, columns or both of a table or a directed graph
   keep_anchors: 1.0  # the share of anchors that training sees
   keep_links: null  # the share of a graph's training links that it sees, such as {acm: 0.1}; a number is the target's
 
@@ -64,8 +69,8 @@ stopping:
 evaluation:
   protocol: strict  # or paper, which lets nodes without a training link into the headline metrics
   baselines: true
-  control: true  # with decoder=structural, also train without sharing, to say how much the other graphs helped
-  filter: all  # which known links are no rivals in a ranking: all, train_valid or train
+  control: true  # among the baselines, train the same model without the other graphs, to say how much they helped
+  filter: all  # which known links are no negatives in a ranking: all, train_valid or train
   scored_links: 50000  # per plain graph; more held-out links than this are sampled for AUC and AP
   ranked_links: 50000  # per graph; more test links than this are sampled for MRR and Hits@k
   ranked_valid_links: 2000  # the same for validation links

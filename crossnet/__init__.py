@@ -7,9 +7,9 @@ from crossnet.api import align, embed, evaluate, inspect, load, predict, report,
 from crossnet.errors import CrossnetError
 
 if TYPE_CHECKING:
-    from crossnet.data.own.objects import make_study
-    from crossnet.data.partite.objects import make_bipartite
     from crossnet.data.study import Study
+    from crossnet.readers.bipartite.objects import make_bipartite
+    from crossnet.readers.graphs.objects import make_study
     from crossnet.runs.run import Run
 
 __all__ = [
@@ -29,8 +29,8 @@ __all__ = [
     "train",
 ]
 _HEAVY = {
-    "make_bipartite": "crossnet.data.partite.objects",
-    "make_study": "crossnet.data.own.objects",
+    "make_bipartite": "crossnet.readers.bipartite.objects",
+    "make_study": "crossnet.readers.graphs.objects",
     "Study": "crossnet.data.study",
     "Run": "crossnet.runs.run",
 }

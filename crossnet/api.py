@@ -19,15 +19,14 @@ if TYPE_CHECKING:
     from scipy.sparse import sparray, spmatrix
 
     from crossnet.answers.anchors import Anchors
-    from crossnet.answers.questions import Columns, Nodes, Rows
-    from crossnet.data.inspection import Inspection
-    from crossnet.data.partite.study import Partite
+    from crossnet.answers.questions import Nodes
     from crossnet.data.study import Study
     from crossnet.reports.build import Report
     from crossnet.runs.run import Run
+    from crossnet.theory.inspection import Inspection
 
     OneGraph: TypeAlias = str | Path | pd.DataFrame | sparray | spmatrix | Graph | DGLGraph
-    Data: TypeAlias = Study | Partite | OneGraph | Mapping[str, OneGraph | Mapping[str, OneGraph]]
+    Data: TypeAlias = Study | OneGraph | Mapping[str, OneGraph | Mapping[str, OneGraph]]
 
 # Hydra's state and torch's random generator belong to the process, so threads take turns with them.
 _TURN = threading.RLock()
@@ -67,7 +66,7 @@ def resume(run: Run | str | Path, data: Data | None = None, **settings: Any) -> 
 
 def inspect(data: Data | None = None, **settings: Any) -> Inspection:
     """What `train` would read and how it would be split, for the same arguments."""
-    from crossnet.config.data import inspect_config
+    from crossnet.jobs.verbs import inspect_config
 
     return inspect_config(*_configure(data, settings))
 
@@ -93,7 +92,7 @@ def align(
         if data is not None or settings:
             raise CrossnetError(f"{next(iter(settings), 'data')}: give a run or data, not both")
         return load(run).align(graphs, by=by, nodes=nodes, top=top, out=out, overwrite=overwrite)
-    from crossnet.config.data import align_config
+    from crossnet.jobs.verbs import align_config
 
     return align_config(
         *_configure(data, settings), graphs=graphs, by=by, nodes=nodes, top=top, out=out, overwrite=overwrite
@@ -107,73 +106,19 @@ def load(run: Run | str | Path) -> Run:
     return run if isinstance(run, Run) else Run(run)
 
 
-def predict(
-    run: Run | str | Path,
-    graph: str | None = None,
-    *,
-    node: str | int | None = None,
-    nodes: Nodes | None = None,
-    candidates: Nodes | None = None,
-    exclude: Nodes | None = None,
-    head: str | int | None = None,
-    relation: str | int | None = None,
-    tail: str | int | None = None,
-    queries: Rows | None = None,
-    top: int | None = None,
-    pairs: Rows | None = None,
-    columns: Columns = None,
-    header: bool | None = None,
-    why: bool = False,
-    out: str | Path | None = None,
-    overwrite: bool = False,
-) -> pd.DataFrame:
+def predict(run: Run | str | Path, graph: str | None = None, **question: Any) -> pd.DataFrame:
     """See `Run.predict`."""
-    return load(run).predict(
-        graph,
-        node=node,
-        nodes=nodes,
-        candidates=candidates,
-        exclude=exclude,
-        head=head,
-        relation=relation,
-        tail=tail,
-        queries=queries,
-        top=top,
-        pairs=pairs,
-        columns=columns,
-        header=header,
-        why=why,
-        out=out,
-        overwrite=overwrite,
-    )
+    return load(run).predict(graph, **question)
 
 
-def embed(
-    run: Run | str | Path,
-    graph: str | None = None,
-    *,
-    nodes: Nodes | None = None,
-    out: str | Path | None = None,
-    overwrite: bool = False,
-) -> pd.DataFrame:
+def embed(run: Run | str | Path, graph: str | None = None, **question: Any) -> pd.DataFrame:
     """See `Run.embed`."""
-    return load(run).embed(graph, nodes=nodes, out=out, overwrite=overwrite)
+    return load(run).embed(graph, **question)
 
 
-def evaluate(
-    run: Run | str | Path,
-    graph: str | None = None,
-    *,
-    pairs: Rows | None = None,
-    columns: Columns = None,
-    header: bool | None = None,
-    filter: Literal["all", "train_valid", "train"] | None = None,
-    protocol: Literal["strict", "paper"] | None = None,
-) -> dict[str, float]:
+def evaluate(run: Run | str | Path, graph: str | None = None, **question: Any) -> dict[str, float]:
     """See `Run.evaluate`."""
-    return load(run).evaluate(
-        graph, pairs=pairs, columns=columns, header=header, filter=filter, protocol=protocol
-    )
+    return load(run).evaluate(graph, **question)
 
 
 def report(
@@ -193,8 +138,8 @@ def _path(place: Run | str | Path) -> Path:
     return Path(place if isinstance(place, str | Path) else place.path).expanduser()
 
 
-def _run_job(config: dict[str, Any], path: Path, study: Study | Partite | None, resume: bool) -> Run:
-    from crossnet.training.job import run_job
+def _run_job(config: dict[str, Any], path: Path, study: Study | None, resume: bool) -> Run:
+    from crossnet.jobs.job import run_job
 
     with _TURN, _signals_as_usual():
         if not run_job(config, path, study, resume=resume):
@@ -205,8 +150,7 @@ def _run_job(config: dict[str, Any], path: Path, study: Study | Partite | None, 
 def _configure(data: Data | None, settings: Mapping[str, Any]) -> tuple[dict[str, Any], Any]:
     """The config, and the study if the data is in memory."""
     from crossnet.config.compose import compose
-    from crossnet.config.data import IN_MEMORY
-    from crossnet.config.keys import flatten
+    from crossnet.config.keys import IN_MEMORY, flatten
 
     if isinstance(data, str | Path):
         rest = dict(settings)
@@ -222,21 +166,16 @@ def _configure(data: Data | None, settings: Mapping[str, Any]) -> tuple[dict[str
             "pass such options to crossnet.make_study or crossnet.make_bipartite"
         )
     study = _as_study(data)
-    # A data set is named only for the kind and the preset that it picks.
-    if hasattr(study, "sides"):
-        settings = {"dataset": "bipartite", **settings}
-    elif any(graph.relations is not None for graph in study.graphs.values()):
-        settings = {"dataset": "triples", **settings}
+    settings = {"dataset": study.kind, **settings}  # only for the kind and the preset that it picks
     with _TURN:
         return compose(settings) | {"dataset": {"name": IN_MEMORY}}, study
 
 
 def _as_study(data: Data | None) -> Any:
-    from crossnet.data.own.objects import make_study
-    from crossnet.data.partite.study import Partite
     from crossnet.data.study import Study
+    from crossnet.readers.graphs.objects import make_study
 
-    return data if data is None or isinstance(data, Study | Partite) else make_study(data)
+    return data if data is None or isinstance(data, Study) else make_study(data)
 
 
 @contextmanager

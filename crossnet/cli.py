@@ -17,6 +17,7 @@ from crossnet.config.label import model_label
 from crossnet.config.words import as_list, as_text, as_value, hydra_words, split_words
 from crossnet.console import frame_table, say
 from crossnet.errors import CrossnetError, Stopped, unknown
+from crossnet.memory import keep_freed_memory
 
 HELP = """\
 Predict missing links in a sparse graph by borrowing from related graphs.
@@ -57,6 +58,7 @@ def main() -> NoReturn:
     # With small pages, half of a step on a large graph goes on the system handing out memory to torch.
     if Path("/sys/kernel/mm/transparent_hugepage").is_dir():
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    keep_freed_memory()
     # Searching torch's objects for cycles, at import and at exit, is a large part of a prediction's time.
     if sys.argv[1:2] in (["predict"], ["embed"]):
         gc.disable()
@@ -107,7 +109,7 @@ def _train(words: list[str]) -> None:
 
 
 def _resume(words: list[str]) -> None:
-    from crossnet.runs.summary import run_report
+    from crossnet.reports.summary import run_report
 
     settings = split_words(words)
     path = _run_path(settings)
@@ -118,7 +120,7 @@ def _resume(words: list[str]) -> None:
 
 def _inspect(words: list[str]) -> None:
     config = _compose(words)  # a typo is refused before the slow imports
-    from crossnet.config.data import inspect_config
+    from crossnet.jobs.verbs import inspect_config
 
     print(inspect_config(config))
 
@@ -159,7 +161,7 @@ def _align(words: list[str]) -> None:
         keys = ("graphs=", "by=", "nodes=", "top=", "out=", "overwrite=")
         own = [word for word in words if word.startswith(keys)]
         config = _compose([word for word in words if word not in own])
-        from crossnet.config.data import align_config
+        from crossnet.jobs.verbs import align_config
 
         question = _arguments("align", align_config, split_words(own))
         anchors = align_config(config, **question)
@@ -174,14 +176,14 @@ def _align(words: list[str]) -> None:
 
 
 def _evaluate(words: list[str]) -> None:
-    from crossnet.runs.summary import results_table
+    from crossnet.reports.summary import results_table
 
     run, question = _question("evaluate", words)
     print(results_table(run.evaluate(**question), model_label(run.config)))
 
 
 def _workspace(words: list[str]) -> None:
-    from crossnet.training.workspace import save_workspace
+    from crossnet.jobs.workspace import save_workspace
 
     print(save_workspace(**_arguments("workspace", save_workspace, split_words(words))))
 

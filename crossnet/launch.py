@@ -18,10 +18,10 @@ from crossnet.config.words import as_text, hydra_words, implies_sweep
 from crossnet.console import say
 from crossnet.errors import CrossnetError, Stopped, unknown
 from crossnet.files import new_output_folder, removed_if_unused
+from crossnet.jobs.job import run_job
 from crossnet.sweeps.gpus import gpu_count
 from crossnet.sweeps.ledger import Ledger, new_ledger
 from crossnet.sweeps.outcome import conclude
-from crossnet.training.job import run_job
 
 # Hydra's options: those that are followed by a value, and the others.
 _VALUED = ("--cfg", "-c", "--package", "-p", "--info", "-i", "--config-dir", "-cd")
@@ -122,8 +122,8 @@ def _job(config: DictConfig, refusals: list[Exception]) -> None:
         refusals.append(error)
         return
     if wrote:
+        from crossnet.reports.summary import run_report
         from crossnet.runs.run import Run
-        from crossnet.runs.summary import run_report
 
         print(run_report(Run(runtime.output_dir)), flush=True)
 

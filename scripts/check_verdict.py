@@ -13,8 +13,8 @@ from common import finished_run, markdown, spread, with_shuffled_anchors
 
 import crossnet
 from crossnet.config.compose import compose
-from crossnet.config.data import read_study
-from crossnet.runs.arrays import load_split
+from crossnet.jobs.verbs import read_study
+from crossnet.runs.store import load_split
 from crossnet.theory.verdict import verdict
 
 # ACM-DBLP's features are equal for aligned authors, and would give away the anchors that a case takes.

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from crossnet.data.batch import GraphTensors
+from crossnet.models.tensors import GraphTensors
 from crossnet.data.matrices import link_matrix
-from crossnet.evaluation.exam import EvaluationSettings
+from crossnet.evaluation.evaluator import EvaluationSettings
 from crossnet.evaluation.links import LinkExam
 
 WIDTH, BATCH, STEPS, PATIENCE = 32, 2048, 600, 4

@@ -12,7 +12,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import crossnet
 from crossnet.data.partite.split import CellSplitSettings, split_cells
-from crossnet.data.sets.bipartite import yamanishi
+from crossnet.readers.sets.bipartite import yamanishi
 from crossnet.evaluation.metrics import auc_and_ap
 
 PAPER = {"evaluation.protocol": "paper"}

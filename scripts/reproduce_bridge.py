@@ -16,12 +16,12 @@ from scipy import stats
 from scipy.special import expit
 
 from crossnet.data.build import clean_links, make_alignment
-from crossnet.data.sets import public
+from crossnet.readers.sets import public
 from crossnet.data.split import SplitSettings, split_study
-from crossnet.data.study import Graph, Study, pair_keys
-from crossnet.evaluation.exam import EvaluationSettings
+from crossnet.data.study import Graph, Study, row_keys
+from crossnet.evaluation.evaluator import EvaluationSettings
 from crossnet.evaluation.links import LinkExam
-from crossnet.runs.arrays import load_scorer, load_split
+from crossnet.runs.store import load_scorer, load_split
 
 SEEDS = range(3)
 SETS = ("acm_dblp", "foursquare_twitter", "arxiv", "douban")
@@ -193,7 +193,7 @@ def answers(out):
         name, each = next(iter(load_split(run.path / "split.npz").graphs.items()))
         scorer = load_scorer(run.path / "scorers/train.npz", name)
         nodes = np.random.default_rng(0).permutation(each.graph.size)[:300]
-        with patch("crossnet.models.structural.scorer.EXACT_PAIRS", 0):  # as in a question about all nodes
+        with patch("crossnet.scoring.structural.EXACT_PAIRS", 0):  # as in a question about all nodes
             found, exact = (
                 run.predict(name, nodes=each.graph.nodes[nodes], top=top).dropna(subset="rank")
                 for top in (10, each.graph.size)
@@ -204,7 +204,7 @@ def answers(out):
         pairs = np.column_stack(
             [nodes.repeat(each.graph.size), np.tile(np.arange(each.graph.size), len(nodes))]
         )
-        keys = pair_keys(np.sort(pairs))
+        keys = row_keys(np.sort(pairs))
         free = ~np.isin(keys, each.train.keys) & (pairs[:, 0] != pairs[:, 1])
         free &= each.graph.linked(each.train)[pairs].all(axis=1)
         chances = expit(scorer.pairs(pairs[free]))

@@ -9,11 +9,11 @@ import numpy as np
 from common import finished_run, markdown, print_tables, spread, with_shuffled_anchors
 
 from crossnet.data.matrices import as_facts
-from crossnet.data.sets.multilingual import dbp5l
-from crossnet.evaluation.exam import EvaluationSettings
+from crossnet.readers.sets.multilingual import dbp5l
+from crossnet.evaluation.evaluator import EvaluationSettings
 from crossnet.evaluation.results import exams
-from crossnet.models.triples.rules import TERMS
-from crossnet.runs.arrays import load_scorer, load_split
+from crossnet.features.rules import TERMS
+from crossnet.runs.store import load_scorer, load_split
 
 PAPER_PRESETS = ["separated", "m1", "m2", "m5", "m11", "m12", "m13"]
 COLUMNS = {"MRR": "mrr", "raw": "raw_mrr", "Hits@1": "hits@1", "Hits@3": "hits@3", "Hits@10": "hits@10"}

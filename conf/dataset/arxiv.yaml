@@ -1,5 +1,5 @@
 # @package _global_
 dataset:
-  _target_: crossnet.data.sets.public.arxiv
+  _target_: crossnet.readers.sets.public.arxiv
   layers: [3, 6]  # any of 1 to 13, or all
 refit: false

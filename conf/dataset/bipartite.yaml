@@ -4,7 +4,7 @@ defaults:
   - override /model: top
 # Your own links between two or more sides: a folder, or one file. See docs/bipartite.md.
 dataset:
-  _target_: crossnet.data.partite.folder.read_bipartite
+  _target_: crossnet.readers.bipartite.folder.read_bipartite
   path: ???
   sides: null  # the headings of the links' columns, and the names of the sides' folders; [left, right]
   values: links  # values other than 0 and 1 are the strengths of links; or ratings, to be predicted
@@ -19,6 +19,7 @@ dataset:
     right: null
     value: null
     label: null
+    time: null
     source: null
     target: null
     weight: null

@@ -3,6 +3,6 @@ defaults:
   - override /kind: bipartite
   - override /model: top
 dataset:
-  _target_: crossnet.data.sets.bipartite.cora
+  _target_: crossnet.readers.sets.bipartite.cora
   neighbours: 20
 refit: false

@@ -4,7 +4,7 @@ defaults:
   - override /model: bridge
 # Generated: three knowledge graphs, en, fr and ja, that each know a part of one world.
 dataset:
-  _target_: crossnet.data.sets.demo_triples.demo_triples
+  _target_: crossnet.readers.sets.demo_triples.demo_triples
   people: 600
   anchors: 0.6
   seed: 0

@@ -1,4 +1,4 @@
 # @package _global_
 dataset:
-  _target_: crossnet.data.sets.public.douban
+  _target_: crossnet.readers.sets.public.douban
 refit: false

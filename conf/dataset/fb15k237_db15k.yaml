@@ -3,5 +3,5 @@ defaults:
   - override /kind: triples
   - override /model: bridge
 dataset:
-  _target_: crossnet.data.sets.knowledge.fb15k237_db15k
+  _target_: crossnet.readers.sets.knowledge.fb15k237_db15k
 refit: false

@@ -1,4 +1,4 @@
 # @package _global_
 dataset:
-  _target_: crossnet.data.sets.public.foursquare_twitter
+  _target_: crossnet.readers.sets.public.foursquare_twitter
 refit: false

@@ -1,7 +1,7 @@
 # @package _global_
 # Your own tables: a folder of graphs, one graph's folder, or one file. See docs/data.md.
 dataset:
-  _target_: crossnet.data.own.folder.read_graphs
+  _target_: crossnet.readers.graphs.folder.read_graphs
   path: ???
   align: files  # or names: nodes with equal names are anchors too
   directed: false  # true, false, or a list of graph names
@@ -17,4 +17,5 @@ dataset:
     member: null
     node: null
     name: null
+    type: null
     label: null

@@ -1,6 +1,6 @@
 # @package _global_
 dataset:
-  _target_: crossnet.data.sets.nsf_dblp.nsf_dblp
+  _target_: crossnet.readers.sets.nsf_dblp.nsf_dblp
   nsf_path: null  # one of NSF's yearly archives, or a folder of archives or of their files
   dblp_path: null  # dblp.xml or dblp.xml.gz
   years: null  # [first, last], for awards and papers alike

@@ -4,7 +4,7 @@ defaults:
   - override /model: bridge
 # Your own tables of head, relation and tail: a folder of graphs, one graph's folder, or one file. See docs/data.md.
 dataset:
-  _target_: crossnet.data.own.folder.read_knowledge_graphs
+  _target_: crossnet.readers.graphs.folder.read_knowledge_graphs
   path: ???
   align: files  # or names: nodes with equal names are anchors too
   header: null  # true or false, where a first row has no known headings
@@ -17,4 +17,5 @@ dataset:
     time: null
     node: null
     name: null
+    type: null
     label: null

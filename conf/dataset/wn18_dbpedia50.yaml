@@ -3,5 +3,5 @@ defaults:
   - override /kind: triples
   - override /model: bridge
 dataset:
-  _target_: crossnet.data.sets.knowledge.wn18_dbpedia50
+  _target_: crossnet.readers.sets.knowledge.wn18_dbpedia50
 refit: false

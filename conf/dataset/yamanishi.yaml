@@ -3,6 +3,6 @@ defaults:
   - override /kind: bipartite
   - override /model: top
 dataset:
-  _target_: crossnet.data.sets.bipartite.yamanishi
+  _target_: crossnet.readers.sets.bipartite.yamanishi
   targets: gpcr  # or nr
 refit: false

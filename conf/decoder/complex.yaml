@@ -1,4 +1,4 @@
-_target_: crossnet.models.triples.decoders.ComplEx
+_target_: crossnet.models.triple_decoders.ComplEx
 negatives: 1000
 loss: softmax  # or logistic
 n3: 0.05

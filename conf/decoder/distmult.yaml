@@ -1,4 +1,4 @@
-_target_: crossnet.models.triples.decoders.DistMult
+_target_: crossnet.models.triple_decoders.DistMult
 negatives: 1000
 loss: softmax  # or logistic
 n3: 0.02

@@ -1,6 +1,6 @@
 # @package _global_
 decoder:
-  _target_: crossnet.models.structural.decoder.Structural
+  _target_: crossnet.models.structural.Structural
   hidden: 48  # the width of the network that scores a pair
   examples: 2048  # pairs that it sees in one step, for each graph
   candidates: 100  # of each node, that the network scores in a ranking; twice as many in a large question to predict

@@ -1,6 +1,6 @@
 # @package _global_
 encoder:
-  _target_: crossnet.models.triples.rgcn.RGCN
+  _target_: crossnet.models.rgcn.RGCN
   width: 64
   widths: null  # for some graphs instead, such as {en: 32}
   depth: 2

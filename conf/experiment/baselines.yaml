@@ -3,6 +3,7 @@
 defaults:
   - override /dataset: courses
 evaluation:
+  control: false  # the sweep has its own
   protocol: paper
 split:
   test: 0.2

@@ -5,6 +5,7 @@ defaults:
 split:
   by: random
 evaluation:
+  control: false  # the sweep has its own
   protocol: paper
 hydra:
   sweeper:

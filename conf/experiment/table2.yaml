@@ -7,6 +7,7 @@ split:
   by: random
 evaluation:
   protocol: paper
+  control: false  # the sweep has its own
 hydra:
   sweeper:
     params:

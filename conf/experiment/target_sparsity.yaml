@@ -4,6 +4,7 @@ defaults:
   - override /dataset: acm_dblp
 target: acm
 evaluation:
+  control: false  # the sweep has its own
   control: false  # single has jobs of its own
 hydra:
   sweeper:

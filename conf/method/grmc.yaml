@@ -1,4 +1,4 @@
-_target_: crossnet.product.methods.GraphCompletion
+_target_: crossnet.solvers.methods.GraphCompletion
 factors: null
 penalty: null
 smoothness: null  # the weight of the graphs' Laplacians

@@ -1,4 +1,4 @@
-_target_: crossnet.product.methods.Completion
+_target_: crossnet.solvers.methods.Completion
 factors: null
 penalty: null
 emphasis: null

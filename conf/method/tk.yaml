@@ -1,5 +1,5 @@
 # The tensor kernel: the sides' graphs serve as kernels, with no transduction over their product.
-_target_: crossnet.product.methods.Top
+_target_: crossnet.solvers.methods.Top
 product: tensor
 kappa: walk
 scale: 1

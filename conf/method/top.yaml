@@ -1,5 +1,5 @@
 # Each setting takes one value or a list to choose among; null leaves the choice to validation.
-_target_: crossnet.product.methods.Top
+_target_: crossnet.solvers.methods.Top
 product: null  # cartesian, tensor, or the import path of a function (a, b)
 kappa: null  # diffusion, von_neumann, walk, sigmoid, or the import path of a function (z, scale)
 scale: null

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from crossnet.alignment.entities import Entities
+from crossnet.alignment.translation import translated
 from crossnet.answers.names import Directory
 from crossnet.console import say
+from crossnet.data.node_types import types_in
 from crossnet.data.study import Alignment, Graph
 from crossnet.errors import CrossnetError
-from crossnet.models.matching import Ties
-from crossnet.models.translation import translated
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Lender:
     Attributes:
         anchors: (a, 2) its nodes beside their counterparts in the graph that is asked about.
         guesses: (k, 2) the same for inferred anchors.
-        entities: (n,) ids that are equal for the same entity in all graphs; None if the model ties none.
+        entities: (n,) ids that are equal for the same entity in all graphs; None if the model matches none.
     """
 
     load: Callable[[], tuple[Graph, Any]]
@@ -37,21 +38,21 @@ class Lender:
         name: str,
         host: str,
         alignments: list[Alignment],
-        ties: Ties | None,
+        entities: Entities | None,
         load: Callable[[], tuple[Graph, Any]],
     ) -> Lender:
         none = np.empty((0, 2), np.int64)
         listed = [it.pairs for it in alignments if (it.left, it.right) == (name, host)]
         listed += [it.pairs[:, ::-1] for it in alignments if (it.left, it.right) == (host, name)]
-        if ties is None:
+        if entities is None:
             return Lender(load, np.concatenate([none, *listed]), none, None)
-        anchors = np.concatenate([none, *listed, ties.anchored(name, host)])
-        return Lender(load, anchors, ties.inferred(name, host), ties.nodes[name])
+        anchors = np.concatenate([none, *listed, entities.anchored(name, host)])
+        return Lender(load, anchors, entities.inferred(name, host), entities.nodes[name])
 
     @cached_property
     def parts(self) -> tuple[Graph, Any, Directory]:
         graph, scorer = self.load()
-        return graph, scorer, Directory.of(graph)
+        return graph, scorer, Directory(graph.node_set(0))
 
 
 class Host(Directory):
@@ -61,31 +62,40 @@ class Host(Directory):
     """
 
     def __init__(self, graph: Graph, scorer: Any, lenders: Mapping[str, Lender]) -> None:
-        super().__init__(graph.name, graph.nodes, graph.names)
+        super().__init__(graph.node_set(0))
         self.own, self.scorer, self.lenders = graph, scorer, lenders
         self.said: set[str] = set()
         self.bare_nodes = {}  # for each lender, the anchors of such nodes
         for name, lender in lenders.items():
             ours = lender.anchors[:, 1]
-            if len(bare := lender.anchors[~scorer.evidence.numpy()[ours]]):
+            if len(bare := lender.anchors[~scorer.has_evidence(0)[ours]]):
                 self.bare_nodes[name] = bare
 
     @cached_property
     def with_guests(self) -> tuple[Graph, Any]:
         """The graph and its scorer, with a node more for each node of each lender."""
         graph, scorer = self.own, self.scorer
-        nodes, names = [graph.nodes], [_names(graph)]
+        nodes, names, types = [graph.nodes], [_names(graph)], [graph.node_types]
         for name, lender in self.lenders.items():
             other, theirs, _ = lender.parts
             bare = self.bare_nodes.get(name, lender.anchors[:0])
             rows = np.append(np.arange(other.size), bare[:, 0])
             places = np.append(len(scorer.vectors) + np.arange(other.size), bare[:, 1])
             vectors = translated(theirs.vectors, self.scorer.vectors, lender.anchors, rows)
-            scorer = scorer.hosting(places, vectors, theirs, rows)
+            types.append(types_in(graph, other, lender.anchors))
+            scorer = scorer.hosting(
+                places, vectors, theirs, rows, np.append(types[-1], graph.node_types[bare[:, 1]])
+            )
             nodes.append(other.nodes)
             names.append(_names(other))
         display = None if graph.names is None else np.concatenate(names)
-        return replace(graph, nodes=np.concatenate(nodes), names=display), scorer
+        # The one type more is for guests that have no like here, as films have none among books.
+        typed = (
+            {"types": np.concatenate(types), "type_names": (*graph.type_names, "")}
+            if any(map(np.any, types))
+            else {}
+        )
+        return replace(graph, nodes=np.concatenate(nodes), names=display, **typed), scorer  # type: ignore[arg-type]
 
     def _called(self, name: str) -> set[int]:
         if own := super()._called(name):
@@ -98,7 +108,7 @@ class Host(Directory):
                 (node,) = directory.find([name], lambda _: self.graph)
                 entity = (
                     (label, node)
-                    if lender.entities is None or lender.entities[node] < 0
+                    if lender.entientities is None or lender.entities[node] < 0
                     else lender.entities[node]
                 )
                 how = start + node, f"names that only {label} has are scored through that graph"

@@ -7,38 +7,21 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
-from crossnet.data.tables.values import ESCAPED
+from crossnet.data.study import NodeSet
 from crossnet.errors import CrossnetError
-
-
-class Named(Protocol):
-    """A graph, or a side of bipartite data."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def nodes(self) -> np.ndarray: ...
-    @property
-    def names(self) -> np.ndarray | None: ...
+from crossnet.readers.tables.values import ESCAPED
 
 
 class Directory:
     """A node is found by its id; failing that, by a display name that no other node has."""
 
-    def __init__(
-        self, graph: str, ids: np.ndarray, names: np.ndarray | None = None, kind: str = "node"
-    ) -> None:
-        self.graph, self.ids, self.kind = graph, ids, kind
-        self.names = () if names is None else names
-        self.by_id = {node: index for index, node in enumerate(ids)}
-
-    @staticmethod
-    def of(owner: Named) -> Directory:
-        return Directory(owner.name, owner.nodes, owner.names)
+    def __init__(self, node_set: NodeSet, kind: str = "node") -> None:
+        self.node_set, self.graph, self.ids, self.kind = node_set, node_set.name, node_set.ids, kind
+        self.names = () if node_set.names is None else node_set.names
+        self.by_id = {node: index for index, node in enumerate(self.ids)}
 
     def find(self, names: Sequence[str] | np.ndarray, where: Callable[[int], str]) -> np.ndarray:
         """(k,) indices. `where(i)` says where the user wrote the i-th name."""
@@ -50,7 +33,7 @@ class Directory:
                 problem = self._ambiguous(name, matches) if matches else self._unknown(name)
                 raise CrossnetError(f"{where(place)}: {problem}")
             (found[place],) = matches
-        return found
+        return found + self.node_set.first
 
     def has(self, names: Sequence[str] | np.ndarray) -> np.ndarray:
         """(k,) whether each name means any node."""

@@ -12,7 +12,6 @@ import pandas as pd
 
 from crossnet.answers.names import Directory
 from crossnet.answers.reading import read_names
-from crossnet.data.tables.table import Source
 from crossnet.errors import CrossnetError
 from crossnet.memory import free_memory
 
@@ -28,13 +27,13 @@ ANSWER_BYTES = 600  # for each row, from ranking to printing; reasons double it
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """The arguments of `Run.predict`. `cells` has the head, the relation and the tail."""
+    """The arguments of `Run.predict`. `triple` has the head, the relation and the tail."""
 
     node: str | int | None
     nodes: Nodes | None
     candidates: Nodes | None
     exclude: Nodes | None
-    cells: dict[str, str | int | None]
+    triple: dict[str, str | int | None]
     queries: Rows | None
     top: int | None
     pairs: Rows | None
@@ -46,7 +45,7 @@ class Question:
         if self.pairs is not None:
             reason = "pairs and {} cannot be combined: pairs scores just the pairs given"
             others = ("node", "nodes", "candidates", "exclude", "top", "queries")
-            refuse(reason, **{name: getattr(self, name) for name in others}, **self.cells)
+            refuse(reason, **{name: getattr(self, name) for name in others}, **self.triple)
 
     def asked(self, directory: Directory) -> np.ndarray:
         if self.node is None:
@@ -62,7 +61,7 @@ class Question:
 def find_nodes(directory: Directory, key: str, nodes: Nodes | None, header: bool | None = None) -> np.ndarray:
     """The different nodes named, in the order given; None is all of them."""
     if nodes is None:
-        return np.arange(len(directory.ids))
+        return directory.node_set.nodes
     if isinstance(nodes, str | Path) and nodes not in directory.by_id and _is_table(nodes):
         key, nodes = f"{key}: {nodes}", read_names(nodes, header)
     several = [nodes] if isinstance(nodes, str) or not isinstance(nodes, Iterable) else nodes
@@ -71,15 +70,6 @@ def find_nodes(directory: Directory, key: str, nodes: Nodes | None, header: bool
 
 def _is_table(path: str | Path) -> bool:
     return Path(path).suffix.lower() in FILE_TYPES
-
-
-def as_table(key: str, rows: Rows, roles: tuple[str, ...]) -> Source:
-    if isinstance(rows, str | Path | pd.DataFrame):
-        return rows
-    rows = list(rows)
-    if not all(isinstance(row, tuple | list | np.ndarray) and len(row) == len(roles) for row in rows):
-        raise CrossnetError(f"{key}: expected a file, a data frame, or a list of ({', '.join(roles)})")
-    return pd.DataFrame(rows, columns=list(roles), dtype=object)
 
 
 def checked_top(top: int | None, questions: int, candidates: int, why: bool = False) -> int:

@@ -9,23 +9,25 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from crossnet.answers.names import Named
+from crossnet.data.study import NodeSet
 
 NO_EVIDENCE = "no evidence"
 
 
-def with_ids(ends: Mapping[str, tuple[Named, np.ndarray]], rest: pd.DataFrame) -> pd.DataFrame:
+def with_ids(ends: Mapping[str, tuple[NodeSet, np.ndarray]], rest: pd.DataFrame) -> pd.DataFrame:
     """A column of ids for each heading's (m,) nodes, then those of display names, then `rest`."""
-    columns = {heading: texts(owner.nodes, index) for heading, (owner, index) in ends.items()}
+    columns = {heading: _texts(owner.ids, index, owner.first) for heading, (owner, index) in ends.items()}
     for heading, (owner, index) in ends.items():
         if owner.names is not None:
-            columns[f"{heading}_name"] = texts(owner.names, index)
+            columns[f"{heading}_name"] = _texts(owner.names, index, owner.first)
     return pd.concat([pd.DataFrame(columns), rest], axis=1)
 
 
-def vector_table(owner: Named, vectors: Tensor, evidence: np.ndarray, nodes: np.ndarray) -> pd.DataFrame:
-    """The rows of (n, d) `vectors` for (q,) `nodes`."""
-    rest = pd.DataFrame(vectors.numpy()[nodes]).add_prefix("v").assign(**_notes(evidence[nodes]))
+def vector_table(owner: NodeSet, vectors: Tensor, evidence: np.ndarray, nodes: np.ndarray) -> pd.DataFrame:
+    """The rows of the set's (c, d) `vectors` for (q,) `nodes`."""
+    rest = (
+        pd.DataFrame(vectors.numpy()[nodes - owner.first]).add_prefix("v").assign(**_notes(evidence[nodes]))
+    )
     return with_ids({"node": (owner, nodes)}, rest).rename(columns={"node_name": "name"})
 
 
@@ -58,9 +60,9 @@ def with_scores(frame: pd.DataFrame, scores: dict[str, np.ndarray], evidence: np
     return frame.assign(**columns)
 
 
-def texts(labels: Any, indices: np.ndarray) -> Any:
+def _texts(labels: Any, indices: np.ndarray, first: int) -> Any:
     """A column of `labels`, blank where the index is −1."""
-    return pd.array(labels, "string").take(indices, allow_fill=True)
+    return pd.array(labels, "string").take(np.maximum(indices - first, -1), allow_fill=True)
 
 
 def _notes(evidence: np.ndarray) -> dict[str, np.ndarray]:

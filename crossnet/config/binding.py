@@ -37,13 +37,19 @@ def bind(target: Callable[..., T], settings: Mapping[str, Any], section: str) ->
     return partial(target, **given)
 
 
-def bind_target(settings: Mapping[str, Any], section: str) -> Callable[..., Any]:
-    """The same for a choice from a group, which names its code in `_target_`."""
+def bind_target(settings: Mapping[str, Any], section: str, base: type | None = None) -> Callable[..., Any]:
+    """The same for a choice from a group, which names its code in `_target_`.
+
+    Args:
+        base: the class that it must extend. So a stored run, which may be a stranger's, can call nothing else.
+    """
     try:
         target = pkgutil.resolve_name(settings["_target_"])
     except (ImportError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise CrossnetError(
             f"{section}._target_: cannot import {settings.get('_target_')!r}: {error}"
         ) from error
+    if base and not (isinstance(target, type) and issubclass(target, base)):
+        raise CrossnetError(f"{section}._target_: {settings['_target_']!r} is no subclass of {base.__name__}")
     arguments = {name: value for name, value in settings.items() if name not in ("_target_", "name")}
     return bind(target, arguments, section)

@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +29,8 @@ from crossnet.config.keys import (
     conf_text,
     flatten,
     real_choice,
+    root_settings,
     starting_model,
-    trainer_arguments,
 )
 from crossnet.config.words import reveal_names
 from crossnet.errors import CrossnetError, unknown
@@ -127,9 +126,6 @@ def with_settings(config: dict[str, Any], settings: Mapping[str, Any]) -> dict[s
         if not isinstance(config["target"], str):
             raise CrossnetError("split.keep_links: a share without a graph's name needs target=GRAPH")
         config["split"]["keep_links"] = {config["target"]: share}
-    for name in config["trainer"].keys() - _base()["trainer"].keys():
-        if name not in trainer_arguments():
-            raise unknown("trainer", name, trainer_arguments(), list_choices=False)
     for name, value in config["dataset"].items():
         if PATH.fullmatch(f"dataset.{name}") and value not in (None, "", "???"):
             config["dataset"][name] = os.path.abspath(Path(str(value)).expanduser())  # noqa: PTH100
@@ -138,20 +134,13 @@ def with_settings(config: dict[str, Any], settings: Mapping[str, Any]) -> dict[s
 
 def _check_complete(config: Mapping[str, Any]) -> None:
     """Hydra lets `~seed` delete a key and `split=3` replace a section."""
-    for name, default in _base().items():
+    for name, default in root_settings().items():
         section = isinstance(default, dict)
         if name not in config or (section and not isinstance(config[name], dict)):
             problem = "expected a section of settings" if section else "it needs a value"
             raise CrossnetError(f"{name}: {problem}")
         if section and (missing := default.keys() - config[name].keys()):
             raise CrossnetError(f"{name}.{min(missing)}: it needs a value")
-
-
-@cache
-def _base() -> dict[str, Any]:
-    """The settings that belong to no group."""
-    base = yaml.safe_load(conf_text("config"))
-    return {name: value for name, value in base.items() if name not in ("defaults", "hydra")}
 
 
 def _plain_value(key: str, value: Any) -> Any:
@@ -191,7 +180,7 @@ def _in_one_line(error: Exception) -> CrossnetError:
 
 def _no_such_key(key: str) -> CrossnetError:
     """Says which choice the key belongs to, or else which key it resembles."""
-    owners = dict.fromkeys([*GROUPS, *dict(flatten(_base())), *_OTHER_KEYS], "")
+    owners = dict.fromkeys([*GROUPS, *dict(flatten(root_settings())), *_OTHER_KEYS], "")
     for group in GROUPS:
         for choice in choices(group):
             text = conf_text(f"{group}/{choice}")

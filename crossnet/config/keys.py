@@ -1,17 +1,15 @@
 """What is known about the config without loading Hydra: its groups, and which keys are special."""
 
-import ast
 import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from importlib.resources import files
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 PARTS = ("encoder", "decoder", "sharing", "regularizer", "strategy")
-PRESET_PICKS = ("method", *PARTS)
-GROUPS = ("dataset", "model", *PRESET_PICKS)
+PRESET_PICKS = ("method", *PARTS, "sampler", "feature")
+GROUPS = ("dataset", "model", *PRESET_PICKS, "metric")
+IN_MEMORY = "in_memory"  # the name of a data set that was given in Python
 BY_KIND = "bridge_"
 PATH = re.compile(r"dataset\.(\w+_)?path")
 # Names and paths, which Hydra's grammar would refuse or retype.
@@ -30,6 +28,18 @@ WATCHING = re.compile(r"(wandb|checkpoint)\..+|trainer\.(enable_progress_bar|log
 def conf_text(name: str) -> str:
     """A built-in YAML file, such as `model/m13`."""
     return (files("crossnet.conf") / f"{name}.yaml").read_text("utf-8")
+
+
+@cache
+def root_settings() -> dict[str, Any]:
+    """The defaults of the settings that belong to no group."""
+    import yaml
+
+    return {
+        name: it
+        for name, it in yaml.safe_load(conf_text("config")).items()
+        if name not in ("defaults", "hydra")
+    }
 
 
 def choices(group: str) -> list[str]:
@@ -51,15 +61,6 @@ def real_choice(group: str, choice: str) -> str:
     if not choice.startswith(BY_KIND):
         return choice
     return re.findall(r"- (\w+)", conf_text(f"{group}/{choice}"))[0]
-
-
-@cache
-def trainer_arguments() -> list[str]:
-    """Read from Lightning's source, since importing it would make a typo wait for seconds."""
-    package = Path(str(getattr(find_spec("pytorch_lightning"), "origin", ""))).parent
-    nodes = ast.walk(ast.parse((package / "trainer/trainer.py").read_bytes()))
-    constructor = next(it for it in nodes if isinstance(it, ast.FunctionDef) and it.name == "__init__")
-    return [argument.arg for argument in constructor.args.kwonlyargs]
 
 
 def essence(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,30 +1,26 @@
 """What a run's model is called in tables and in W&B."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
-import yaml
-
-from crossnet.config.keys import PRESET_PICKS, conf_text, real_choice
+from crossnet.config.keys import PRESET_PICKS, choices
 
 
 def model_label(config: Mapping[str, Any]) -> str:
     """The preset, and each choice that departs from it, as in `separated+both+soft`."""
-    try:
-        picks = _preset_picks(config["kind"], config["model"])
-    except FileNotFoundError:  # the user's own preset
+    if config["model"] not in choices("model"):  # the user's own preset
         return config["model"]
-    words = [config["model"]]
+    picks, words = preset(config["kind"], config["model"]), [config["model"]]
     for group in PRESET_PICKS:
-        if (name := config[group]["name"]) != picks[group]:
+        if (name := config[group]["name"]) != picks[group]["name"]:
             words.append(f"no_{group}" if name == "none" else name)
     return "+".join(words)
 
 
-def _preset_picks(kind: str, model: str) -> dict[str, str]:
-    picks: dict[str, str] = {}
-    for name in ("config", f"kind/{kind}", f"model/{model}"):
-        for entry in yaml.safe_load(conf_text(name)).get("defaults", []):
-            if isinstance(entry, dict):
-                picks |= {key.rpartition("/")[2]: choice for key, choice in entry.items()}
-    return {group: real_choice(group, picks[group].replace("${kind}", kind)) for group in PRESET_PICKS}
+@cache
+def preset(kind: str, model: str) -> dict[str, Any]:
+    """The config of a built-in preset, on that kind of data."""
+    from crossnet.config.compose import compose_overrides
+
+    return compose_overrides([f"dataset={kind}", f"model={model}"])

@@ -1,1 +1,1 @@
-"""From files and graph objects to a study, and from a study to a split."""
+"""The data model, and its splits."""

@@ -9,7 +9,8 @@ from itertools import combinations
 
 import numpy as np
 
-from crossnet.data.study import MAX_ENTITIES, MAX_RELATIONS, Alignment, Graph, Links, pair_keys
+from crossnet.data.links import MAX_ENTITIES, MAX_RELATIONS, Links, row_keys
+from crossnet.data.study import Alignment, Graph
 from crossnet.errors import CrossnetError
 
 
@@ -174,7 +175,7 @@ def make_alignment(
     """An alignment from (a, 2) indices in any order. `left` must come before `right` in the study."""
 
     def tidy(rows: np.ndarray) -> np.ndarray:
-        return pairs_of(np.unique(pair_keys(np.asarray(rows, dtype=np.int64).reshape(-1, 2))))
+        return pairs_of(np.unique(row_keys(np.asarray(rows, dtype=np.int64).reshape(-1, 2))))
 
     if non_anchors is None or not len(non_anchors):
         return Alignment(left, right, tidy(pairs))

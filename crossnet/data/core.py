@@ -5,11 +5,13 @@ Models are built on these alone, so that a name which only a held-out link has c
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from torch import Tensor
 
+from crossnet.data.links import Links
+from crossnet.data.node_types import possible_pairs
 from crossnet.data.split import GraphSplit, Split
 from crossnet.data.study import Alignment
 
@@ -19,11 +21,13 @@ class Kept:
     """Which of a graph's (n,) nodes and (r,) relations are in its core.
 
     Attributes:
+        types: (n,) of all its nodes.
         anchors: for each aligned graph, (a, 2) its nodes beside their counterparts, inside the cores or not.
     """
 
     nodes: np.ndarray
     relations: np.ndarray
+    types: np.ndarray
     anchors: dict[str, np.ndarray]
 
     @property
@@ -31,28 +35,30 @@ class Kept:
         """(n,) each node's index in the core, or −1."""
         return _places(self.nodes)
 
-    @property
-    def ways(self) -> np.ndarray:
-        """(2r,) the same mask for the relations, and then for their inverses."""
-        return np.tile(self.relations, 2)
+    def spread(self, rows: np.ndarray, blank: int = 0) -> np.ndarray:
+        """(k, …) for the core → (n, …) with `blank` for the other nodes."""
+        return np.concatenate([rows, np.full((1, *rows.shape[1:]), blank, rows.dtype)])[self.places]
 
-    def facts(self, facts: np.ndarray) -> np.ndarray:
-        """(f, 3) heads, ways and tails of the core, as the graph numbers them; others' ways come last."""
-        others = len(self.ways) + np.arange(facts[:, 1].max(initial=0) + 1)
-        nodes, ways = np.flatnonzero(self.nodes), np.append(np.flatnonzero(self.ways), others)
-        return np.column_stack([nodes[facts[:, 0]], ways[facts[:, 1]], nodes[facts[:, 2]]])
-
-
-def spread(rows: Tensor, kept: np.ndarray) -> Tensor:
-    """(k, …) → (n, …) with the `rows` where the (n,) mask `kept` is true, and zeros elsewhere."""
-    if kept.all():
-        return rows
-    whole = rows.new_zeros(len(kept), *rows.shape[1:])
-    whole[np.flatnonzero(kept)] = rows
-    return whole
+    def triples(self, triples: np.ndarray) -> np.ndarray:
+        """(f, 3) `with_inverses` of the core, as the graph numbers them; others' relations come last."""
+        own = np.tile(self.relations, 2)
+        relations = np.append(np.flatnonzero(own), len(own) + np.arange(triples[:, 2].max(initial=0) + 1))
+        return np.column_stack([np.flatnonzero(self.nodes)[triples[:, :2]], relations[triples[:, 2]]])
 
 
-def training_core(split: Split, anchored: bool) -> tuple[Split, dict[str, Kept]]:
+@dataclass(frozen=True, eq=False)
+class Core(Split):
+    """A split's training links and anchors among the `kept` nodes, which are numbered from 0 again."""
+
+    kept: dict[str, Kept] = field(default_factory=dict)
+
+    def showing(self, shown: Mapping[str, Links]) -> Core:
+        """With only these links of each graph."""
+        graphs = {name: GraphSplit(each.graph, shown[name], {}) for name, each in self.graphs.items()}
+        return replace(self, graphs=graphs)
+
+
+def training_core(split: Split, anchored: bool) -> Core:
     """The training links among the nodes that have a link or features.
 
     Args:
@@ -70,19 +76,19 @@ def training_core(split: Split, anchored: bool) -> tuple[Split, dict[str, Kept]]
         partners = {other.graph.name: anchors for other, anchors in split.partners(name)}
         for other, anchors in partners.items() if anchored else ():
             nodes[anchors[described[other][anchors[:, 0]], 1]] = True
-        kept[name] = Kept(nodes | _is_complete(each, nodes), _trained_relations(each), partners)
+        kept[name] = Kept(
+            nodes | _is_complete(each, nodes), _trained_relations(each), each.graph.node_types, partners
+        )
     graphs = {name: _core(each, kept[name]) for name, each in split.graphs.items()}
     alignments = [_among(each, kept[each.left], kept[each.right]) for each in split.alignments]
-    return Split(graphs, [each for each in alignments if len(each.pairs) or not anchored]), kept
+    return Core(graphs, [each for each in alignments if len(each.pairs) or not anchored], kept=kept)
 
 
 def _is_complete(split: GraphSplit, nodes: np.ndarray) -> bool:
     """Whether all pairs of `nodes` are linked, so that only the other nodes can give non-links."""
-    graph, count = split.graph, int(nodes.sum())
-    pairs = count * (count - 1) // (1 if graph.directed else 2)
-    if graph.left is not None:
-        pairs = int(nodes[: graph.left].sum() * nodes[graph.left :].sum())
-    return graph.relations is None and len(split.train) >= pairs
+    return split.graph.relations is None and len(split.train) >= possible_pairs(
+        split.graph, split.train, nodes
+    )
 
 
 def _trained_relations(split: GraphSplit) -> np.ndarray:
@@ -104,7 +110,8 @@ def _core(split: GraphSplit, kept: Kept) -> GraphSplit:
         names=None,
         features=None if graph.features is None else graph.features[kept.nodes],
         relations=None if graph.relations is None else graph.relations[kept.relations],
-        left=None if graph.left is None else int(kept.nodes[: graph.left].sum()),
+        types=None if graph.types is None else graph.types[kept.nodes],
+        side_links={},
         non_links={},
     )
     return GraphSplit(graph, history, {})

@@ -5,50 +5,34 @@ import json
 
 import numpy as np
 
-from crossnet.data.partite.study import Partite, Side
-from crossnet.data.study import Graph, Study
+from crossnet.data.study import Study
 
 
-def fingerprint(study: Study | Partite) -> dict[str, str]:
+def fingerprint(study: Study) -> dict[str, str]:
     """A SHA-256 for each part of the study, under a label that says which part it is."""
-    if isinstance(study, Partite):
-        return _of_cells(study)
     hashes = {}
     for name, graph in study.graphs.items():
-        hashes[f"{name}: nodes"] = _hash_nodes(graph)
-        for part, links in (("links", graph.links), ("valid links", graph.valid), ("test links", graph.test)):
+        for nodes in map(graph.node_set, range(len(graph.sides) or 1)):
+            texts = [nodes.ids.tolist(), None if nodes.names is None else nodes.names.tolist()]
+            hashes[f"{nodes.name}: nodes"] = _hash(json.dumps(texts))
+        parts = {"links": graph.links, "valid links": graph.valid, "test links": graph.test}
+        for part, links in (
+            parts | {f"{part} non-links": it for part, it in graph.non_links.items()}
+        ).items():
             if links is not None:
-                kind = f"{graph.directed} {graph.own_split}"
-                hashes[f"{name}: {part}"] = _hash(kind, links.pairs, links.weight, links.time, links.relation)
-        if graph.links.group is not None:
-            hashes[f"{name}: groups"] = _hash("", graph.links.group)
-        for part, pairs in graph.non_links.items():
-            hashes[f"{name}: {part} non-links"] = _hash("", pairs.keys)
+                columns = links.tuples, links.weight, links.time, links.group, links.label
+                hashes[f"{name}: {part}"] = _hash(f"{graph.directed} {graph.own_split}", *columns)
+        for part, matrix in graph.side_links.items():
+            rows = matrix.sorted_indices()
+            hashes[f"{name}: {part}"] = _hash("", rows.indptr, rows.indices, rows.data.round(4))
         if graph.relations is not None:
             hashes[f"{name}: relations"] = _hash(json.dumps(graph.relations.tolist()))
-        if graph.features is not None:
-            hashes[f"{name}: features"] = _hash("", graph.features)
+        for part, column in (("features", graph.features), ("types", graph.types)):
+            if column is not None:
+                hashes[f"{name}: {part}"] = _hash("", column)
     for alignment in study.alignments:
         hashes[f"{alignment.name}: anchors"] = _hash("", alignment.pairs, alignment.non_anchors)
     return hashes
-
-
-def _of_cells(data: Partite) -> dict[str, str]:
-    hashes = {}
-    for side in data.sides:
-        hashes[f"{side.name}: nodes"] = _hash_nodes(side)
-        for part, graph in (("edges", side.edges), ("similarity", side.similarity)):
-            if graph is not None:
-                rows = graph.sorted_indices()
-                hashes[f"{side.name}: {part}"] = _hash("", rows.indptr, rows.indices, rows.data.round(4))
-    for part, cells in (("cells", data.cells), ("valid cells", data.valid), ("test cells", data.test)):
-        if cells is not None:
-            hashes[part] = _hash(f"{data.one_set} {data.own_split}", cells.keys, cells.value)
-    return hashes
-
-
-def _hash_nodes(owner: Graph | Side) -> str:
-    return _hash(json.dumps([owner.nodes.tolist(), None if owner.names is None else owner.names.tolist()]))
 
 
 def _hash(text: str, *arrays: np.ndarray | None) -> str:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from crossnet.data.build import note, run_starts, sort_into_runs
-from crossnet.data.study import Links, pair_keys
+from crossnet.data.links import Links, row_keys
 from crossnet.errors import CrossnetError
 
 MAX_GROUP_SIZE = 500
@@ -19,7 +19,7 @@ def co_membership(
     members. A group gives no links once it has over MAX_GROUP_SIZE members, as its pairs would swamp all
     others. The links that it gave before stay, so that the future never changes the past.
     """
-    keys = pair_keys(np.column_stack([groups, members]).astype(np.int64))
+    keys = row_keys(np.column_stack([groups, members]).astype(np.int64))
     order, _ = sort_into_runs(keys, time)
     rows = order[run_starts(keys[order])]
     note(notes, where, "repeated memberships merged", len(keys) - len(rows))
@@ -50,5 +50,5 @@ def co_membership(
 def _size_on_joining(groups: np.ndarray, time: np.ndarray | None) -> np.ndarray:
     """(m,) sorted groups → (m,) how many had joined each member's group by that member's time."""
     moment = np.zeros(len(groups), np.int64) if time is None else np.unique(time, return_inverse=True)[1]
-    keys = pair_keys(np.column_stack([groups, moment]).astype(np.int64))
+    keys = row_keys(np.column_stack([groups, moment]).astype(np.int64))
     return np.searchsorted(np.sort(keys), keys, "right") - np.searchsorted(groups, groups)

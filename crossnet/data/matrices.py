@@ -1,9 +1,10 @@
 """Links and anchors as SciPy matrices."""
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array
+from scipy.sparse import csr_array, diags_array
 
-from crossnet.data.study import Graph, Links, pair_keys
+from crossnet.data.links import Links, row_keys
+from crossnet.data.study import Graph
 
 
 def indicator(pairs: np.ndarray, rows: int, columns: int) -> csr_array:
@@ -18,14 +19,32 @@ def both_ways(pairs: np.ndarray, size: int) -> csr_array:
 
 
 def link_matrix(graph: Graph, pairs: np.ndarray) -> csr_array:
-    """(n, n) with a 1 for each way in which the (m, 2) `pairs` of `graph` can be walked."""
-    ways = pairs if graph.directed else np.concatenate([pairs, pairs[:, ::-1]])
-    return indicator(ways, graph.size, graph.size)
+    """(n, n) with a 1 for each direction in which the (m, 2) `pairs` of `graph` can be walked."""
+    steps = pairs if graph.directed else np.concatenate([pairs, pairs[:, ::-1]])
+    return indicator(steps, graph.size, graph.size)
 
 
-def never_suggested(graph: Graph, known: np.ndarray) -> csr_array:
-    """(n, n) the (m, 2) `known` links, and each node with itself."""
-    return link_matrix(graph, known) + eye_array(graph.size, dtype=np.float32, format="csr")
+def known_answers(graph: Graph, links: Links, queries: np.ndarray, end: int) -> csr_array:
+    """(q, n) what `links` have at place `end` of each of (q, k) `queries`; in a plain graph, also its node."""
+    size = graph.size if end < links.pairs.shape[1] else len(graph.node_set(end).ids)
+    tuples = links.tuples
+    if tuples.shape[1] == 2:
+        reverses = [] if graph.directed else [tuples[:, ::-1]]
+        tuples = np.concatenate([tuples, *reverses, queries[:, [1 - end] * 2]])
+    return completions(queries, end, tuples, size)
+
+
+def completions(queries: np.ndarray, end: int, tuples: np.ndarray, size: int) -> csr_array:
+    """(q, size) how many of (f, k) `tuples` have each value at place `end`, and are a query elsewhere.
+
+    Args:
+        queries: (q, k), in any order and with repeats. Their place `end` is not read.
+    """
+    distinct, row = np.unique(row_keys(np.delete(queries, end, axis=1)), return_inverse=True)
+    keys = row_keys(np.delete(tuples, end, axis=1))
+    place = np.searchsorted(distinct, keys).clip(max=len(distinct) - 1)
+    asked = distinct[place] == keys
+    return indicator(np.column_stack([place[asked], tuples[asked, end]]), len(distinct), size)[row]
 
 
 def spans(starts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -35,25 +54,24 @@ def spans(starts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return place, np.arange(len(place)) + (starts[rows] - lengths.cumsum() + lengths)[place]
 
 
-def as_facts(links: Links) -> np.ndarray:
-    """(m, 3) head, relation, tail."""
-    assert links.relation is not None
-    return np.column_stack([links.pairs[:, 0], links.relation, links.pairs[:, 1]])
+def with_inverses(triples: np.ndarray, relations: int) -> np.ndarray:
+    """(m, 3) head, tail and relation → (2m, 3): each, and then each inverse, as `relations` + its own."""
+    return np.concatenate([triples, inverted(triples, relations)])
 
 
-def with_inverses(facts: np.ndarray, relations: int) -> np.ndarray:
-    """(m, 3) → (2m, 3): each fact, and then each from its tail, by way `relations` + its relation."""
-    return np.concatenate([facts, facts[:, ::-1] + [0, relations, 0]])
+def inverted(triples: np.ndarray, relations: int) -> np.ndarray:
+    return triples[:, [1, 0, 2]] + np.array([0, 0, relations])
 
 
-def answers_to(queries: np.ndarray, facts: np.ndarray, size: int) -> csr_array:
-    """(q, size) with a 1 at the last column of each of the (f, 3) `facts` that starts as a query does.
+def side_graph(graph: Graph, train: Links) -> csr_array:
+    """(n, n) a table's side links, each kind scaled to a sum of 1 on each side.
 
-    Args:
-        queries: (q, 2), in any order and with repeats.
+    Where both sides are one set, an edge between the ends of a held-out pair would give it away, and goes.
     """
-    distinct, row = np.unique(pair_keys(queries), return_inverse=True)
-    keys = pair_keys(facts)
-    place = np.searchsorted(distinct, keys).clip(max=len(distinct) - 1)
-    asked = distinct[place] == keys
-    return indicator(np.column_stack([place[asked], facts[asked, 2]]), len(distinct), size)[row]
+    total = csr_array((graph.size, graph.size))
+    for kind, links in graph.side_links.items():
+        if kind == "edges" and graph.directed:
+            links = links - links * both_ways(graph.settled().without(train).pairs, graph.size)
+        sums = np.bincount(graph.node_types, links.sum(1))
+        total = total + diags_array(1 / np.where(sums, sums, 1)[graph.node_types]) @ links
+    return csr_array(total)

@@ -2,46 +2,27 @@
 
 from __future__ import annotations
 
-import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from itertools import islice
 
 import numpy as np
 import torch
 
-from crossnet.bounds import PartialShare, Seed, Share
 from crossnet.data.build import note
-from crossnet.data.hiding import new_in, units
-from crossnet.data.study import Alignment, Graph, Links, Study, pair_keys
-from crossnet.data.timeline import Dates, choose_dates, cut_by_time
+from crossnet.data.links import Links, row_keys
+from crossnet.data.node_types import non_links_of
+from crossnet.data.splitters import By, ByTime, Fold, SplitSettings, splitter, units
+from crossnet.data.study import Alignment, Graph, Study
+from crossnet.data.timeline import Dates, choose_dates
 from crossnet.errors import CrossnetError
-from crossnet.ops.sampling import FreeCells
 
 PARTS = ("valid", "test")
-By = Literal["random", "group", "time", "given"]
 
 
 class _TooSmall(CrossnetError):
     """A graph cannot spare the links, or the non-links, for evaluation."""
-
-
-@dataclass(frozen=True)
-class SplitSettings:
-    """See conf/config.yaml."""
-
-    seed: Seed = 0
-    valid: PartialShare = 0.1
-    test: PartialShare = 0.1
-    by: Literal["auto", "random", "group", "time"] = "auto"
-    valid_from: float | str | None = None
-    test_from: float | str | None = None
-    keep_anchors: Share = 1.0
-    keep_links: dict[str, Share] | None = None
-
-    def random(self, *purpose: str) -> np.random.Generator:
-        """A stream of its own for each purpose, so that one graph's split never depends on another's."""
-        return np.random.default_rng([self.seed, *(zlib.crc32(word.encode()) for word in purpose)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,15 +30,21 @@ class HeldOut:
     """Links to be found.
 
     Attributes:
-        negatives: (m, 2) as many pairs, uniform over all non-links, as in the paper; none for triples.
+        negatives: (m, 2) as many pairs, uniform over all non-links, as in the paper; of plain graphs only.
         by: how the links were held out.
         non_links: those that the user gave for this part, if any.
+        candidates: (c,) the only nodes that are ranked, where a table's columns are held out whole.
     """
 
     links: Links
     negatives: np.ndarray
     by: By = "given"
     non_links: Links | None = None
+    candidates: np.ndarray | None = None
+
+    @staticmethod
+    def of(fold: Fold, by: By) -> HeldOut:
+        return HeldOut(fold.hidden, fold.hidden.pairs[:0], by, candidates=fold.candidates)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +55,7 @@ class GraphSplit:
         graph: with every known link in `links`.
         history: the training links.
         held_out: "valid" and "test", where the graph has such links.
-        whole_train: the history of the user's training file, if the validation links were borrowed from it.
+        whole_train: the history that the tested model fits, if the validation links were only borrowed.
         whole: the history of every known link.
     """
 
@@ -87,11 +74,11 @@ class GraphSplit:
         return len(self.held_out[part].links) if part in self.held_out else 0
 
     def known(self, part: str) -> Links:
-        """The links that are no rivals when `part` is ranked. Validation never learns of test links."""
+        """The links that are no negatives when `part` is ranked. Validation never learns of test links."""
         links = self.graph.links
         if part == "test" or "test" not in self.held_out:
             return links
-        return links[~np.isin(links.keys, self.held_out["test"].links.keys)]
+        return links.without(self.held_out["test"].links)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,8 +97,15 @@ class Split:
             if name in (each.left, each.right)
         ]
 
+    def alone(self, names: Iterable[str]) -> Split:
+        """These graphs with nothing to borrow from: no others, no anchors and no side links."""
+        graphs = {name: self.graphs[name] for name in names}
+        return Split(
+            {name: replace(it, graph=replace(it.graph, side_links={})) for name, it in graphs.items()}, []
+        )
+
     def with_borrowed_links(self) -> Split:
-        """The split that trains on the whole of each training file."""
+        """The split that also trains on the validation links that were only borrowed."""
         graphs = dict(self.graphs)
         for name, split in self.graphs.items():
             if split.whole_train is not None:
@@ -130,9 +124,9 @@ class Split:
         """The split that tests graph `name` on those of `links` that it did not train on."""
         graph, train = self.graphs[name].graph, self.graphs[name].train
         notes: list[str] = []
-        trained_on = np.isin(links.keys, train.keys)
-        note(notes, "pairs", "links that the run trained on, left out", trained_on.sum())
-        if not (links := links[~trained_on]):
+        count, links = len(links), links.without(train)
+        note(notes, "pairs", "links that the run trained on, left out", count - len(links))
+        if not links:
             raise CrossnetError("pairs: the run trained on all of these links, so none is left to evaluate")
         graph = replace(graph, links=Links.union([graph.links, links]))
         negatives = draw_negatives(graph, graph.links.pairs, len(links), np.random.default_rng(0))
@@ -140,7 +134,13 @@ class Split:
         return Split(self.graphs | {name: GraphSplit(graph, train, {"test": test})}, self.alignments, notes)
 
 
-def split_study(study: Study, settings: SplitSettings) -> Split:
+def split_folds(study: Study, settings: SplitSettings) -> list[Split]:
+    """One split, or one for each fold of a cross-validation."""
+    return [split_study(study, settings, number) for number in range(settings.folds or 1)]
+
+
+def split_study(study: Study, settings: SplitSettings, number: int = 0) -> Split:
+    """Args: number, of the fold in a cross-validation."""
     if settings.valid + settings.test >= 1:
         raise CrossnetError("split.valid and split.test leave no links to train on; they must sum to under 1")
     for name in settings.keep_links or {}:
@@ -152,12 +152,14 @@ def split_study(study: Study, settings: SplitSettings) -> Split:
     graphs, problems = {}, {}
     for name, graph in study.graphs.items():
         try:
-            graphs[name] = _split_graph(graph, settings, dates, notes)
+            graphs[name] = _split_graph(graph, settings, dates, number, notes)
         except _TooSmall as problem:  # it can still lend its links to the others
             if graph.valid or graph.test or dates:
                 raise
             problems[name] = problem
-            graphs[name] = _split_graph(graph, replace(settings, valid=0, test=0), dates, notes)
+            graphs[name] = _split_graph(
+                graph, replace(settings, valid=0, test=0, folds=None), dates, 0, notes
+            )
     if len(problems) == len(graphs):
         raise next(iter(problems.values()))
     notes += [f"{name}: too small or too dense to hold links out, so trained whole" for name in problems]
@@ -180,60 +182,117 @@ def _kept_anchors(study: Study, settings: SplitSettings) -> list[Alignment]:
 
 def draw_negatives(graph: Graph, taken: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
     """(count, 2) different pairs of `graph`, uniform over those that are not in (t, 2) `taken`."""
-    if graph.relations is not None or not count:
+    if graph.kind != "graphs" or not count:
         return taken[:0]
-    free = FreeCells.non_links(torch.from_numpy(taken).T, graph.size, graph.directed, graph.left)
-    cells_per_pair = 1 if graph.directed or graph.left else 2
-    if free.count < count * cells_per_pair:
+    free, orders = non_links_of(graph, taken), 1 if graph.directed else 2
+    if free.count < count * orders:
         raise _TooSmall(
             f"{graph.name}: too dense to evaluate: {count:,} non-links are needed and "
-            f"{free.count // cells_per_pair:,} are left; lower split.valid and split.test"
+            f"{free.count // orders:,} are left; lower split.valid and split.test"
         )
-    numbers = np.sort(random.choice(free.count, count * cells_per_pair, replace=False))
+    numbers = np.sort(random.choice(free.count, count * orders, replace=False))
     pairs = random.permutation(free.at(torch.from_numpy(numbers)).T.numpy())
     if not graph.directed:
         pairs.sort(axis=1)
-    _, first = np.unique(pair_keys(pairs), return_index=True)
+    _, first = np.unique(row_keys(pairs), return_index=True)
     return pairs[np.sort(first)[:count]]
 
 
-def _split_graph(graph: Graph, settings: SplitSettings, dates: Dates | None, notes: list[str]) -> GraphSplit:
-    known, whole_train = graph.known_links(), None
+def _split_graph(
+    graph: Graph, settings: SplitSettings, dates: Dates | None, number: int, notes: list[str]
+) -> GraphSplit:
+    if graph.own_split and settings.folds:
+        raise CrossnetError(f"split.folds: {graph.name} has its own split; put all its links in one table")
+    if settings.new not in (None, "nodes") and not (graph.directed or graph.sides):
+        raise CrossnetError(
+            f"split.new: {graph.name} is undirected, so has no {settings.new}; set it to nodes"
+        )
+    timed = dates is not None
     if graph.own_split:
-        rows = _history(graph.links, settings, by_time=settings.by in ("auto", "time"))
-        train = _thinned(graph.name, rows, settings)
-        test = Links.union([graph.test or known[:0]])
-        if graph.valid is None:
-            whole_train = train
-            by, train, valid = _borrow(replace(graph, links=train), settings)
-        else:
-            by, valid = "given", Links.union([graph.valid])
-        ways: tuple[By, By] = (by, "given")
+        timed, dates = settings.by in ("auto", "time") and not settings.new, None
+    rows = _history(graph.links, settings, timed)
+    by = "time" if rows.time is not None else settings.new or ("random" if rows.group is None else "group")
+    # A table's tested model fits all its training links, as does that of a user's own training file.
+    borrows = graph.valid is None and bool(graph.own_split or graph.sides)
+    parts = {
+        part: HeldOut(Links.union([links]), links.pairs[:0])
+        for part, links in zip(PARTS, (graph.valid, graph.test), strict=True)
+        if links
+    }
+    train = rows
+    if graph.own_split:
         rows = _followed_by(rows, [part for part in (graph.valid, graph.test) if part])
     else:
-        rows = _history(graph.links, settings, by_time=dates is not None)
-        by, train, valid, test = _cut(replace(graph, links=rows), dates, settings)
-        train, ways = _thinned(graph.name, train, settings), (by, by)
+        shares = [1 / settings.folds] * settings.folds if settings.folds else [settings.test, settings.valid]
+        chosen = ByTime([dates.test, dates.valid]) if by == "time" and dates else splitter(by, shares)
+        folds = islice(
+            chosen.folds(rows, settings.random(graph.name), nested=not settings.folds), number, None
+        )
+        for part, fold in zip(["test"] if borrows or settings.folds else PARTS[::-1], folds, strict=False):
+            _check_fold(graph, rows, fold, by, needs_links=part == "test" and bool(shares[0]))
+            train, parts[part] = fold.shown, HeldOut.of(fold, by)
+    tested = train = _thinned(graph.name, train, settings)
+    if borrows or settings.folds:
+        by, fold = _borrow(graph, train, by, dates, settings)
+        train, parts["valid"] = fold.shown, HeldOut.of(fold, by)
 
-    held_out, non_links = {}, _non_links(graph, settings)
+    whole = replace(graph, links=graph.known_links(), own_split=False, valid=None, test=None)
+    held_out = _with_negatives(graph, whole.links, {it: parts[it] for it in PARTS if it in parts}, settings)
+    if test := held_out.get("test"):
+        _note_test(graph, tested if borrows else train, test, notes)
+    return GraphSplit(whole, train, held_out, tested if borrows and "valid" in held_out else None, rows)
+
+
+def _borrow(
+    graph: Graph, train: Links, by: By, dates: Dates | None, settings: SplitSettings
+) -> tuple[By, Fold]:
+    """Validation links out of the training links: the latest ones, if they have enough dates."""
+    if by == "time" and not (dates := dates or Dates.for_shares([train], settings.valid, 0)):
+        by = "random" if train.group is None else "group"
+    chosen = ByTime([dates.valid]) if by == "time" and dates else splitter(by, [settings.valid])
+    purpose = [graph.name] if graph.own_split else [graph.name, "borrowed"]
+    fold = next(chosen.folds(train, settings.random(*purpose)))
+    _check_fold(graph, train, fold, by, needs_links=False)
+    return by, fold
+
+
+def _check_fold(graph: Graph, rows: Links, fold: Fold, by: By, needs_links: bool) -> None:
+    if by == "time" and not fold.shown:
+        raise CrossnetError(f"{graph.name}: no link is old enough to train on; set a later split.valid_from")
+    parts = [fold.shown, fold.hidden] if needs_links and graph.sides else [fold.shown]
+    if not all(part and part.are_positive(fold.shown).any() for part in parts):
+        what = "links" if rows.group is None else "groups"
+        raise _TooSmall(
+            f"{graph.name}: too few {what} ({units(rows).max(initial=-1) + 1}) to hold any out and still "
+            f"train; add {what}, or set split.valid=0 split.test=0"
+        )
+
+
+def _with_negatives(
+    graph: Graph, known: Links, parts: dict[str, HeldOut], settings: SplitSettings
+) -> dict[str, HeldOut]:
+    """The parts that have links, with drawn non-links and the user's own."""
+    held_out, non_links, test = {}, _non_links(graph, settings), parts.get("test")
     # Test links from the user's file or from the future must not shape the choice of a checkpoint.
-    taken = known.pairs[~np.isin(known.keys, test.keys)] if ways[1] in ("given", "time") else known.pairs
-    for part, links, by in zip(PARTS, (valid, test), ways, strict=True):
-        negatives = draw_negatives(graph, taken, len(links), settings.random(graph.name, part))
+    taken = (known.without(test.links) if test and test.by in ("given", "time") else known).pairs
+    for part in PARTS:
+        negatives = known.pairs[:0]
+        if (held := parts.get(part)) and held.links:
+            negatives = draw_negatives(graph, taken, len(held.links), settings.random(graph.name, part))
+            held_out[part] = replace(held, negatives=negatives, non_links=non_links.get(part) or None)
         taken = np.concatenate([known.pairs, negatives])
-        if links:
-            held_out[part] = HeldOut(links, negatives, by, non_links.get(part) or None)
+    return held_out
 
-    tested = whole_train or train
-    unseen = np.count_nonzero(~graph.linked(tested)[test.pairs].all(axis=1))
+
+def _note_test(graph: Graph, train: Links, test: HeldOut, notes: list[str]) -> None:
+    pairs = test.links.pairs
+    unseen = np.count_nonzero(~graph.linked(train)[pairs].all(axis=1))
     note(notes, graph.name, "test links at a node with no training link", unseen)
-    if graph.directed and ways[1] != "random":
-        joined = np.isin(pair_keys(test.pairs[:, ::-1]), pair_keys(tested.pairs))
+    if graph.directed and test.by != "random":
+        joined = np.isin(row_keys(pairs[:, ::-1]), row_keys(train.pairs))
         note(notes, graph.name, "test links whose ends training links the other way, so easy", joined.sum())
-    if test and graph.links.group is not None and ways[1] == "random":
+    if graph.links.group is not None and test.by == "random":
         notes.append(f"{graph.name}: split.by=random is easy, as the rest of each group stays in training")
-    whole = replace(graph, links=known, own_split=False, valid=None, test=None)
-    return GraphSplit(whole, train, held_out, whole_train if valid else None, rows)
 
 
 def _history(links: Links, settings: SplitSettings, by_time: bool) -> Links:
@@ -266,32 +325,6 @@ def _thinned(name: str, history: Links, settings: SplitSettings) -> Links:
     if not (history := history[np.isin(unit, _some(unit.max() + 1, share, settings.random(name, "links")))]):
         raise CrossnetError(f"split.keep_links leaves {name} no training link")
     return history
-
-
-def _borrow(graph: Graph, settings: SplitSettings) -> tuple[By, Links, Links]:
-    """Validation links out of the user's training links: the latest ones, if they have enough dates."""
-    dates = None if graph.links.time is None else Dates.for_shares([graph.links], settings.valid, 0)
-    return _cut(graph, dates, replace(settings, test=0))[:3]
-
-
-def _cut(graph: Graph, dates: Dates | None, settings: SplitSettings) -> tuple[By, Links, Links, Links]:
-    """The training history, and the validation and test links."""
-    links = graph.links
-    if dates is not None and links.time is not None:
-        return "time", *cut_by_time(graph, dates)
-    unit, grouped = units(links), links.group is not None
-    count = int(unit.max(initial=-1)) + 1
-    valid, test = (max(1, round(share * count)) if share else 0 for share in (settings.valid, settings.test))
-    if valid + test >= count:
-        what = "groups" if grouped else "links"
-        raise _TooSmall(
-            f"{graph.name}: too few {what} ({count}) to hold any out and still train; "
-            f"add {what}, or set split.valid=0 split.test=0"
-        )
-    place = np.argsort(settings.random(graph.name).permutation(count))[unit]
-    in_test, in_train = place < test, place >= test + valid
-    held = new_in(links, ~in_test & ~in_train, in_train), new_in(links, in_test, ~in_test)
-    return "group" if grouped else "random", links[in_train], *held
 
 
 def _non_links(graph: Graph, settings: SplitSettings) -> dict[str, Links]:

@@ -2,101 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from crossnet.data.links import Links
 from crossnet.errors import unknown
 
-# What fits in the key of a triple.
-MAX_ENTITIES, MAX_RELATIONS = 2**24, 2**15
+TABLE = "links"  # the name of the graph that a bipartite table becomes
 
 
-@dataclass(frozen=True, eq=False)
-class Links:
-    """Links between the nodes of one graph, sorted by their keys. Only triples may be self-loops.
+class NodeSet(NamedTuple):
+    """The nodes of a graph, or of one side of a table, which are numbered from `first` on."""
 
-    An undirected link is stored once, with source < target. A key stands once, except that a link has a
-    row for each time and each group in which it was seen, so that a split can leave some of them out.
-
-    Attributes:
-        pairs: (m, 2) int64 node indices.
-        weight: (m,) float32, all positive; None if the graph is unweighted.
-        time: (m,) float64 for plain numbers such as years, or datetime64[us]; None without times.
-        relation: (m,) int64 indices into the graph's relations; None for plain links.
-        group: (m,) int64, for links between the members of groups; else None.
-    """
-
-    pairs: np.ndarray
-    weight: np.ndarray | None = None
-    time: np.ndarray | None = None
-    relation: np.ndarray | None = None
-    group: np.ndarray | None = None
-
-    def __len__(self) -> int:
-        return len(self.pairs)
-
-    def __getitem__(self, rows: np.ndarray | slice) -> Links:
-        return Links(self.pairs[rows], *(None if it is None else it[rows] for it in self._columns()))
-
-    def _columns(self) -> tuple[np.ndarray | None, ...]:
-        return self.weight, self.time, self.relation, self.group
+    name: str
+    ids: np.ndarray
+    names: np.ndarray | None = None
+    first: int = 0
 
     @property
-    def keys(self) -> np.ndarray:
-        """(m,) one integer per link, which sorts by source, then target, then relation."""
-        if self.relation is None:
-            return pair_keys(self.pairs)
-        return (self.pairs[:, 0] * MAX_ENTITIES + self.pairs[:, 1]) * MAX_RELATIONS + self.relation
-
-    def merged(self) -> Links:
-        """Each link once."""
-        return self if self.time is None and self.group is None else Links.union([self])
-
-    @staticmethod
-    def concatenate(parts: Sequence[Links]) -> Links:
-        """The rows of `parts`, which have the same columns but for weights, in order of key and time."""
-        if any(part.weight is not None for part in parts):
-            ones = [np.ones(len(part), np.float32) if part.weight is None else part.weight for part in parts]
-            parts = [replace(part, weight=weight) for part, weight in zip(parts, ones, strict=True)]
-        columns = zip(*([part.pairs, *part._columns()] for part in parts), strict=True)
-        links = Links(*(None if each[0] is None else np.concatenate(each) for each in columns))  # type: ignore[arg-type]
-        return links[np.lexsort([*([] if links.time is None else [links.time]), links.keys])]
-
-    @staticmethod
-    def union(parts: Sequence[Links]) -> Links:
-        """Each link of `parts` once, with its weights added up and its times and groups dropped."""
-        keys = np.concatenate([part.keys for part in parts])
-        _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-        pairs = np.concatenate([part.pairs for part in parts])[first]
-        if relations := [part.relation for part in parts if part.relation is not None]:
-            return Links(pairs, relation=np.concatenate(relations)[first])
-        if all(part.weight is None for part in parts):
-            return Links(pairs)
-        weights = [np.ones(len(part)) if part.weight is None else part.weight for part in parts]
-        return Links(pairs, np.bincount(group, np.concatenate(weights)).astype(np.float32))
-
-
-def pair_keys(pairs: np.ndarray) -> np.ndarray:
-    """(m, 2) int64 indices → (m,) integers that are equal where the pairs are."""
-    return pairs[:, 0] << 32 | pairs[:, 1]
+    def nodes(self) -> np.ndarray:
+        return self.first + np.arange(len(self.ids))
 
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """One graph, with the user's own split if there is one.
+    """One graph of any kind, with the user's own split if there is one.
+
+    A knowledge graph has `relations`. A bipartite table has `sides`, and its nodes stand side by side; if
+    both sides are the same nodes, it is a directed graph.
 
     Attributes:
         nodes: (n,) object array of ids as typed. Their order depends on the set of ids alone.
         links: every link or, with `own_split`, the training links.
         valid, test: the user's held-out links. No pair is in two of `links`, `valid` and `test`.
         names: (n,) object array of display names ("" where a node has none), or None.
-        relations: (r,) object array of relation names, sorted; None unless the links are triples.
         features: (n, f) float32, scaled and ready for a model, or None. A missing row is all zeros.
-        left: in a bipartite graph, how many nodes are on the left side. They come first.
+        relations: (r,) object array of relation names, sorted.
         non_links: pairs that the user says are not linked, under "train" for those in the table of `links`,
             and under "valid" and "test". None of them is a link in any part.
+        types: (n,) each node's place in `type_names`; None if all are of one type.
+        sides: for each column of a table, its heading and the type of its nodes.
+        side_links: (n, n) symmetric weights within the sides, which help and are not predicted, under
+            "edges" and "similarity".
     """
 
     name: str
@@ -109,16 +60,50 @@ class Graph:
     names: np.ndarray | None = None
     features: np.ndarray | None = None
     relations: np.ndarray | None = None
-    left: int | None = None
     non_links: dict[str, Links] = field(default_factory=dict)
+    types: np.ndarray | None = None
+    type_names: tuple[str, ...] = ("",)
+    sides: dict[str, int] = field(default_factory=dict)
+    side_links: dict[str, csr_array] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
         return len(self.nodes)
 
-    def linked(self, links: Links) -> np.ndarray:
-        """(n,) whether each node stands in one of `links`."""
-        return np.bincount(links.pairs.ravel(), minlength=self.size) > 0
+    @property
+    def kind(self) -> str:
+        """As in conf/kind."""
+        return "bipartite" if self.sides else "graphs" if self.relations is None else "triples"
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        """What users call the places of `Links.tuples`."""
+        return (*self.sides,) or (
+            ("source", "target") if self.relations is None else ("head", "tail", "relation")
+        )
+
+    @cached_property
+    def node_types(self) -> np.ndarray:
+        """(n,) `types`, or zeros."""
+        return np.zeros(self.size, np.int64) if self.types is None else self.types
+
+    def node_set(self, end: int) -> NodeSet:
+        """What may stand at place `end` of a link's tuple, which for a relation is the relations."""
+        if self.relations is not None and self.roles[end] == "relation":
+            return NodeSet(self.name, self.relations)
+        if not self.sides:
+            return NodeSet(self.name, self.nodes, self.names)
+        code = self.sides[self.roles[end]]
+        first, stop = np.searchsorted(self.node_types, [code, code + 1]).tolist()
+        names = self.names[first:stop] if self.names is not None and any(self.names[first:stop]) else None
+        return NodeSet(self.roles[end], self.nodes[first:stop], names, first)
+
+    def degrees(self, links: Links, end: int | None = None) -> np.ndarray:
+        """(n,) how many of `links` each node stands in: at any end, or at that one."""
+        return np.bincount(links.pairs.ravel() if end is None else links.pairs[:, end], minlength=self.size)
+
+    def linked(self, links: Links, end: int | None = None) -> np.ndarray:
+        return self.degrees(links, end) > 0
 
     def settled(self) -> Links:
         """What is never suggested: `links`, and the known non-links."""
@@ -163,6 +148,10 @@ class Study:
     graphs: dict[str, Graph]
     alignments: list[Alignment] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def kind(self) -> str:
+        return next(iter(self.graphs.values())).kind
 
     @property
     def has_groups(self) -> bool:

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import permutations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from crossnet.data.study import Graph, Links, Study
+from crossnet.data.links import Links
+from crossnet.data.splitters import SplitSettings, first_seen
+from crossnet.data.study import Graph, Study
 from crossnet.errors import CrossnetError
-
-if TYPE_CHECKING:
-    from crossnet.data.split import SplitSettings
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,10 @@ def choose_dates(study: Study, settings: SplitSettings, notes: list[str]) -> Dat
     open_graphs = [graph for graph in study.graphs.values() if not graph.own_split]
     timed = [graph for graph in study.graphs.values() if graph.links.time is not None]
     given = settings.valid_from is not None or settings.test_from is not None
-    timeless = settings.by in ("random", "group")
+    other = "split.folds" if settings.folds else "split.new" if settings.new else None
+    if other and (given or settings.by == "time"):
+        raise CrossnetError(f"{other} ignores times, so it cannot go with a split by time")
+    timeless = settings.by in ("random", "group") or other is not None
     if given and timeless:
         raise CrossnetError(
             f"split.valid_from and split.test_from need a split by time, not split.by={settings.by}"
@@ -102,32 +104,6 @@ def _check_own_splits(graphs: list[Graph], settings: SplitSettings, ignoring: st
                     f"{ignoring} to ignore times"
                 )
             notes.append(problem)
-
-
-def cut_by_time(graph: Graph, dates: Dates) -> tuple[Links, Links, Links]:
-    """A link belongs to the part in which it was first seen, and weighs what it did by that part's end.
-
-    The training links keep a row for each time.
-    """
-    links = graph.links
-    assert links.time is not None
-    period = np.zeros(len(links), int)
-    for number, date in enumerate((dates.valid, dates.test), 1):
-        if date is not None:
-            period[links.time >= date] = number
-    _, first, pair = np.unique(links.keys, return_index=True, return_inverse=True)
-    on_time = period == period[first][pair]
-    train = links[period == 0]
-    valid, test = (Links.union([links[on_time & (period == number)]]) for number in (1, 2))
-    if not train:
-        raise CrossnetError(f"{graph.name}: no link is old enough to train on; set a later split.valid_from")
-    return train, valid, test
-
-
-def first_seen(links: Links) -> np.ndarray:
-    """The earliest time of each link."""
-    assert links.time is not None
-    return links.time[np.unique(links.keys, return_index=True)[1]]
 
 
 def _given(graphs: list[Links], settings: SplitSettings) -> Dates:

@@ -1,12 +1,24 @@
 """Metrics from raw scores and ranks, and what people call them."""
 
-from collections.abc import Collection
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from crossnet.errors import CrossnetError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 STEADY_LINKS = 20  # the metric of fewer is noise
+CONTROL = "single"  # the baseline that is the run's own model without transfer
+BY_RELATION = "by_relation_"
+# Each bin of a breakdown, and the least value in it.
+DEGREES = {"0": 0, "1": 1, "2-3": 2, "4-7": 4, "8-15": 8, "16-31": 16, "32+": 32}
+DISTANCES = {"0": 0, "1": 1, "2": 2, "3+": 3, "none": np.inf}
 
 # In the order in which they are shown.
 LABELS = {
@@ -38,6 +50,14 @@ LABELS = {
     "weight_mae": "weight MAE",
     "log_weight_rmse": "log weight RMSE",
 }
+
+
+class Metric(ABC):
+    """The user's own, which is reported beside the others for the model and for each baseline."""
+
+    @abstractmethod
+    def __call__(self, questions: pd.DataFrame) -> Mapping[str, float]:
+        """From a row for each question of the headline: node, answer, rank, node_degree and answer_degree."""
 
 
 def auc_and_ap(positives: np.ndarray, negatives: np.ndarray) -> dict[str, float]:
@@ -77,7 +97,15 @@ def rank_metrics(ranks: np.ndarray, hits: Collection[int]) -> dict[str, float]:
     return {"mrr": float((1 / ranks).mean()), **{f"hits@{k}": float((ranks <= k).mean()) for k in hits}}
 
 
+def binned(what: str, values: np.ndarray, least: Mapping[str, float]) -> Iterator[tuple[str, np.ndarray]]:
+    """(m,) → `by_<what>_<bin>_` for each bin that has members, and (m,) which they are."""
+    places = np.digitize(values, list(least.values())) - 1
+    for place in np.unique(places):
+        yield f"by_{what}_{list(least)[place]}_", places == place
+
+
 def harmonic_mean(values: Collection[float]) -> float:
+    """Of a single value, that value, whatever its sign."""
     return len(values) / sum(1 / value for value in values) if all(values) else 0.0
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from crossnet.data.study import Graph, Links, pair_keys
+from crossnet.data.links import Links, row_keys
+from crossnet.data.study import Graph
 
 TRIES = 50
 BINS_PER_DOUBLING = 4  # so that degrees up to 7 are matched exactly, and others to within a fifth
@@ -12,7 +13,7 @@ def degree_classes(graph: Graph, train: Links) -> np.ndarray:
     """(n,) equal for nodes with about as many training links; in a directed graph, out and in."""
     ends = train.pairs.T if graph.directed else [train.pairs.ravel()] * 2
     degrees = np.column_stack([np.bincount(each, minlength=graph.size) for each in ends])
-    return pair_keys((BINS_PER_DOUBLING * np.log2(degrees + 0.5) + BINS_PER_DOUBLING).astype(np.int64))
+    return row_keys((BINS_PER_DOUBLING * np.log2(degrees + 0.5) + BINS_PER_DOUBLING).astype(np.int64))
 
 
 def lookalikes(graph: Graph, pairs: np.ndarray, classes: np.ndarray, known: Links) -> np.ndarray:
@@ -24,7 +25,7 @@ def lookalikes(graph: Graph, pairs: np.ndarray, classes: np.ndarray, known: Link
     for _ in range(TRIES):
         drawn = order[random.integers(first[left], last[left])]
         drawn = drawn if graph.directed else np.sort(drawn)
-        is_known = keys[np.searchsorted(keys[:-1], pair_keys(drawn))] == pair_keys(drawn)
+        is_known = keys[np.searchsorted(keys[:-1], row_keys(drawn))] == row_keys(drawn)
         free = ~is_known & (drawn[:, 0] != drawn[:, 1])
         found[left[free]], left = drawn[free], left[~free]
     return found

@@ -1,22 +1,29 @@
 """All the metrics of a run, under flat keys."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from statistics import mean, stdev
 
 from crossnet.data.split import PARTS, Split
-from crossnet.evaluation.exam import EvaluationSettings, Exam, prefixed
-from crossnet.evaluation.links import LinkExam
-from crossnet.evaluation.metrics import harmonic_mean
-from crossnet.evaluation.triples import TripleExam
+from crossnet.evaluation.evaluator import EvaluationSettings, Evaluator, Metrics, prefixed
+from crossnet.evaluation.links import LinkEvaluator
+from crossnet.evaluation.metrics import CONTROL, harmonic_mean
+from crossnet.evaluation.tables import TableEvaluator
+from crossnet.evaluation.triples import TripleEvaluator
+from crossnet.scoring.scorer import Scorer
 
-Metrics = dict[str, float]
+Scorers = Mapping[str, Scorer]
+PROTOCOLS: dict[str, type[Evaluator]] = {
+    "graphs": LinkEvaluator,
+    "triples": TripleEvaluator,
+    "bipartite": TableEvaluator,
+}
 
 
-def exams(split: Split, part: str, settings: EvaluationSettings) -> dict[str, Exam]:
+def evaluators(split: Split, part: str, settings: EvaluationSettings) -> dict[str, Evaluator]:
     """For each graph that has such links."""
     return {
-        name: (LinkExam if each.graph.relations is None else TripleExam)(split, name, part, settings)
+        name: PROTOCOLS[each.graph.kind](split, name, part, settings)
         for name, each in split.graphs.items()
         if part in each.held_out
     }
@@ -29,57 +36,65 @@ def last_part(split: Split, graphs: Collection[str]) -> str | None:
 
 
 def evaluate(
-    validated: Mapping[str, Any],
-    tested: Mapping[str, Any],
-    split: Split,
-    headline: Collection[str],
-    settings: EvaluationSettings,
-    control: Mapping[str, Any] | None = None,
+    scorers: Mapping[str, Scorers], split: Split, headline: Collection[str], settings: EvaluationSettings
 ) -> Metrics:
-    """Validation and test metrics. Baselines are costly, so they are run on the last part that has links."""
-    test = evaluate_part(tested, split.with_borrowed_links(), "test", headline, settings, control)
-    settings = replace(settings, baselines=settings.baselines and last_part(split, tested) == "valid")
-    return evaluate_part(validated, split, "valid", headline, settings, control) | test
+    """Args: scorers, those for "test" and, if there are any, for "valid" and for the CONTROL.
+
+    Baselines are costly, so they are run on the last part that has links.
+    """
+    control = scorers.get(CONTROL, {})
+    test = evaluate_part(scorers["test"], split.with_borrowed_links(), "test", headline, settings, control)
+    settings = replace(
+        settings, baselines=settings.baselines and last_part(split, scorers["test"]) == "valid"
+    )
+    return evaluate_part(scorers.get("valid", {}), split, "valid", headline, settings, control) | test
 
 
 def evaluate_part(
-    scorers: Mapping[str, Any],
+    scorers: Scorers,
     split: Split,
     part: str,
     headline: Collection[str],
     settings: EvaluationSettings,
-    control: Mapping[str, Any] | None = None,
+    control: Scorers | None = None,
 ) -> Metrics:
-    """`<part>/<graph>/<metric>` and `<part>/overall/<metric>`; the same under `baselines/<name>/`.
-
-    "overall" is the harmonic mean over the `headline` graphs, of each metric that they all have. The
-    `control` scorers are the baseline called single.
-    """
+    """`<part>/<graph>/<metric>` and `<part>/overall/<metric>`; the same under `baselines/<name>/`."""
     results: dict[str, dict[str, Metrics]] = {"": {}}  # by the prefix of a method, and by graph
-    flat: Metrics = {}
-    for name, exam in exams(split, part, settings).items():
+    for name, evaluator in evaluators(split, part, settings).items() if scorers else ():
         if name not in scorers:
             continue
-        flat |= prefixed(f"{part}/{name}/", exam.sizes())
-        results[""][name] = exam.metrics(scorers[name], breakdown=part == "test")
-        baselines = exam.baselines(scorers[name]) if settings.baselines else {}
+        results[""][name] = evaluator.sizes() | evaluator.metrics(scorers[name], breakdown=part == "test")
+        baselines = evaluator.baselines(scorers[name]) if settings.baselines else {}
         if settings.baselines and control and name in control:
-            baselines["single"] = exam.metrics(control[name], breakdown=part == "test")
+            baselines[CONTROL] = evaluator.metrics(control[name], breakdown=part == "test")
         for label, metrics in baselines.items():
-            results.setdefault(f"baselines/{label}/", {})[name] = metrics
+            results.setdefault(f"baselines/{label}/", {})[name] = evaluator.sizes() | metrics
 
-    counted = [name for name in headline if name in results[""]]
+    flat: Metrics = {}
     for prefix, graphs in results.items():
-        overall = _overall([graphs.get(name, {}) for name in counted])
+        counted = [graphs.get(name, {}) for name in headline if name in results[""]]
+        overall = counted[0] if counted and len(split.graphs) == 1 else _overall(counted)
         for name, metrics in {**graphs, "overall": overall}.items():
             flat |= prefixed(f"{prefix}{part}/{name}/", metrics)
     return flat
 
 
+def averaged(folds: Sequence[Metrics], spread: bool = True) -> Metrics:
+    """Means over the folds that have each key and, with `spread`, their standard deviation as `<key>_sd`."""
+    metrics = {}
+    for key in dict.fromkeys(key for each in folds for key in each):
+        values = [each[key] for each in folds if key in each]
+        metrics[key] = mean(values)
+        if spread and values[1:] and not key.endswith("links"):
+            metrics[f"{key}_sd"] = stdev(values)
+    return metrics
+
+
 def _overall(graphs: list[Metrics]) -> Metrics:
-    """Errors on weights have each graph's own unit, and groups its own sizes, so they get no mean."""
+    """Harmonic means. Errors on weights have each graph's own unit, and subsets its own sizes, so get none."""
     return {
         key: harmonic_mean([metrics[key] for metrics in graphs])
         for key in (graphs[0] if graphs else ())
-        if "weight" not in key and not key.startswith("by_") and all(key in metrics for metrics in graphs)
+        if not ("weight" in key or key.startswith("by_") or key.endswith(("links", "_share")))
+        and all(key in metrics for metrics in graphs)
     }

@@ -4,10 +4,10 @@ import torch
 from torch import nn
 
 from crossnet.bounds import Count
-from crossnet.data.batch import GraphTensors
 from crossnet.errors import CrossnetError
 from crossnet.models.encoders import Encoder, Encoding
 from crossnet.models.inputs import Inputs
+from crossnet.models.tensors import GraphTensors
 from crossnet.ops.dgl import as_dgl_graph, check_device, load_dgl
 
 

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from crossnet.bounds import Count, NonNegative
-from crossnet.data.batch import GraphTensors
 from crossnet.errors import CrossnetError
 from crossnet.models.inputs import Inputs
+from crossnet.models.tensors import GraphTensors
 from crossnet.ops.layer import convolve
 
 

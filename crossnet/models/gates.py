@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from crossnet.data.batch import Batch
-from crossnet.models.matching import Ties
+from crossnet.alignment.entities import Entities
+from crossnet.models.tensors import GraphTensors
 
 
 class Gates(nn.Module):
@@ -15,13 +15,12 @@ class Gates(nn.Module):
     Each graph has its own gates, so a node with few links can lean on the others, and a graph can shut them.
     """
 
-    def __init__(self, batch: Batch, ties: Ties, width: int) -> None:
+    def __init__(self, graphs: Mapping[str, GraphTensors], entities: Entities, width: int) -> None:
         super().__init__()
-        self.names = list(batch.graphs)
-        ids = [torch.tensor(each) for each in ties.nodes.values()]
+        self.names = list(graphs)
+        ids = [torch.tensor(each) for each in entities.nodes.values()]
         degrees = [
-            torch.bincount(graph.links.flatten().cpu(), minlength=graph.size)
-            for graph in batch.graphs.values()
+            torch.bincount(graph.links.flatten().cpu(), minlength=graph.size) for graph in graphs.values()
         ]
         members = torch.cat(ids).bincount()
         total_degree = torch.cat(ids).bincount(torch.cat(degrees))
@@ -29,14 +28,14 @@ class Gates(nn.Module):
         place = is_tied.cumsum(0) - 1
         self.count = int(is_tied.sum())
         self.sides = nn.ModuleList()
-        for things, own in zip(ids, degrees, strict=True):
+        for own_ids, own in zip(ids, degrees, strict=True):
             side = nn.Linear(2, width)
-            nodes = is_tied[things].nonzero()[:, 0]
-            clues = torch.stack([own, total_degree[things] - own], dim=1)[nodes].float().log1p()
+            nodes = is_tied[own_ids].nonzero()[:, 0]
+            clues = torch.stack([own, total_degree[own_ids] - own], dim=1)[nodes].float().log1p()
             fixed = {
                 "nodes": nodes,
-                "places": place[things[nodes]],
-                "others": members[things[nodes], None] - 1,
+                "places": place[own_ids[nodes]],
+                "others": members[own_ids[nodes], None] - 1,
                 "clues": clues,
             }
             for name, each in fixed.items():

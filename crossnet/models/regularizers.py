@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from crossnet.bounds import Positive
-from crossnet.data.batch import AnchorTensors
 from crossnet.errors import CrossnetError
 from crossnet.models.offset import Offset
+from crossnet.models.tensors import AnchorBatch
 from crossnet.ops.layer import tall_product
 from crossnet.ops.pairs import contrast
 
@@ -14,7 +14,7 @@ from crossnet.ops.pairs import contrast
 class Regularizer(nn.Module):
     """The term for one pair of graphs, built as `Regularizer(left_width, right_width, ...)`."""
 
-    def forward(self, left: Tensor, right: Tensor, anchors: AnchorTensors) -> Tensor:
+    def forward(self, left: Tensor, right: Tensor, anchors: AnchorBatch) -> Tensor:
         """(n_left, d_left) and (n_right, d_right) vectors → a scalar."""
         raise NotImplementedError
 
@@ -31,7 +31,7 @@ class Hard(Regularizer):
             )
         self.scale = scale
 
-    def forward(self, left: Tensor, right: Tensor, anchors: AnchorTensors) -> Tensor:
+    def forward(self, left: Tensor, right: Tensor, anchors: AnchorBatch) -> Tensor:
         return self.scale * nn.functional.mse_loss(*_anchored(left, right, anchors))
 
 
@@ -43,7 +43,7 @@ class Soft(Regularizer):
         self.map = nn.Parameter(torch.eye(left_width, right_width))
         self.scale = scale
 
-    def forward(self, left: Tensor, right: Tensor, anchors: AnchorTensors) -> Tensor:
+    def forward(self, left: Tensor, right: Tensor, anchors: AnchorBatch) -> Tensor:
         left, right = _anchored(left, right, anchors)
         return self.scale * nn.functional.mse_loss(tall_product(left, self.map), right)
 
@@ -59,12 +59,9 @@ class Reconstruct(Regularizer):
         self.map = nn.Parameter(torch.eye(left_width, right_width))
         self.offset = Offset()
 
-    def forward(self, left: Tensor, right: Tensor, anchors: AnchorTensors) -> Tensor:
-        negatives = anchors.non_anchors.sample(anchors.pairs.shape[1])
-        if anchors.known_non_anchors is not None:
-            negatives = torch.cat([negatives, anchors.known_non_anchors], dim=1)
-        return contrast(tall_product(left, self.map), right, self.offset(), anchors.pairs, negatives)
+    def forward(self, left: Tensor, right: Tensor, anchors: AnchorBatch) -> Tensor:
+        return contrast(tall_product(left, self.map), right, self.offset(), anchors.pairs, anchors.negatives)
 
 
-def _anchored(left: Tensor, right: Tensor, anchors: AnchorTensors) -> tuple[Tensor, Tensor]:
+def _anchored(left: Tensor, right: Tensor, anchors: AnchorBatch) -> tuple[Tensor, Tensor]:
     return left.index_select(0, anchors.pairs[0]), right.index_select(0, anchors.pairs[1])

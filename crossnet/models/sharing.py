@@ -1,28 +1,29 @@
 """What the graphs' models have in common."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Annotated
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Annotated, Any
 
 from annotated_types import Ge
 
+from crossnet.alignment.aligners import AS_GIVEN, AnchorUse, ByRareNeighbours, ByTransduction
+from crossnet.alignment.entities import Entities
 from crossnet.bounds import Count, Positive
-from crossnet.data.batch import Batch
+from crossnet.data.core import Core
 from crossnet.errors import CrossnetError, unknown
 from crossnet.models.encoders import Encoder
 from crossnet.models.gates import Gates
 from crossnet.models.inputs import Inputs
-from crossnet.models.matching import AS_GIVEN, AnchorUse, Ties, find_ties
 
 
 class Sharing:
-    """Shares nothing. A subclass gives inputs a projection Q and ties layers, or ties nodes."""
+    """Shares nothing. A subclass gives inputs a projection Q and ties layers, or matches nodes."""
 
-    def ties(self, batch: Batch, use: AnchorUse = AS_GIVEN) -> Ties | None:
+    def match(self, core: Core, use: AnchorUse = AS_GIVEN) -> Entities | None:
         """Which nodes and relations of different graphs have one vector."""
         return None
 
-    def gates(self, batch: Batch, ties: Ties, width: int) -> Gates | None:
-        """What passes messages between tied nodes."""
+    def gates(self, graphs: Mapping[str, Any], entities: Entities, width: int) -> Gates | None:
+        """What passes messages between matched nodes."""
         return None
 
     def project(self, inputs: dict[str, Inputs]) -> None:
@@ -51,15 +52,20 @@ class Anchors(Sharing):
     ) -> None:
         self.check, self.rounds, self.margin, self.gated = check, rounds, margin, gates
 
-    def ties(self, batch: Batch, use: AnchorUse = AS_GIVEN) -> Ties:
-        plain = next(iter(batch.graphs.values())).kind == "graphs"
-        large = sum(graph.size for graph in batch.graphs.values()) > 400_000
-        rounds = self.rounds if self.rounds is not None else 5 if not plain else 3 if large else 15
-        return find_ties(batch, use, rounds, self.margin)
+    def match(self, core: Core, use: AnchorUse = AS_GIVEN) -> Entities:
+        graphs = [each.graph for each in core.graphs.values()]
+        if graphs[0].relations is not None:
+            return ByRareNeighbours(5 if self.rounds is None else self.rounds, self.margin)(core, use)
+        usual = 3 if sum(graph.size for graph in graphs) > 400_000 else 15
+        return ByTransduction(usual if self.rounds is None else self.rounds, self.margin)(core, use)
 
-    def gates(self, batch: Batch, ties: Ties, width: int) -> Gates | None:
-        plain = next(iter(batch.graphs.values())).kind == "graphs"
-        return Gates(batch, ties, width) if self.gated and plain and any(ties.partners.values()) else None
+    def gates(self, graphs: Mapping[str, Any], entities: Entities, width: int) -> Gates | None:
+        plain = next(iter(graphs.values())).kind == "graphs"
+        return (
+            Gates(graphs, entities, width)
+            if self.gated and plain and any(entities.partners.values())
+            else None
+        )
 
 
 class LaterLayers(Sharing):

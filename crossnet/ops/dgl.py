@@ -1,7 +1,6 @@
 """The one place that imports DGL, which is optional on some Pythons and has CPU-only wheels."""
 
 import importlib.metadata
-import os
 import sys
 from types import ModuleType
 from typing import Any
@@ -9,18 +8,19 @@ from weakref import WeakKeyDictionary
 
 import torch
 
+from crossnet.environment import default_variable
 from crossnet.errors import CrossnetError
 from crossnet.ops.propagate import Adjacency
 
 
 def load_dgl(needed_by: str, advice: str = "use encoder=gcn") -> ModuleType:
-    os.environ.setdefault("DGLBACKEND", "pytorch")  # or it prints, and writes to the home folder
     try:
         if importlib.metadata.version("dgl").startswith("2."):
             # DGL 2 has no GraphBolt library for today's torch, and works without that package.
             sys.modules.setdefault("dgl.graphbolt", ModuleType("dgl.graphbolt"))
-        import dgl
-        import dgl.nn
+        with default_variable("DGLBACKEND", "pytorch"):  # or it prints, and writes to the home folder
+            import dgl
+            import dgl.nn
     except (ImportError, OSError) as error:
         raise CrossnetError(f"{needed_by} needs DGL, which is not usable here ({error}); {advice}") from error
     return dgl

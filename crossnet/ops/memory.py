@@ -2,6 +2,7 @@
 
 import torch
 
+from crossnet.errors import CrossnetError
 from crossnet.memory import free_memory
 
 CPU = torch.device("cpu")
@@ -17,17 +18,17 @@ def free_bytes(device: torch.device) -> int:
     return free_memory()
 
 
+def require(needed: float, device: torch.device, advice: str) -> None:
+    if needed > (free := free_bytes(device)):
+        raise CrossnetError(
+            f"this job needs about {needed / 1e9:.1f} GB more on {device.type}, and "
+            f"{free / 1e9:.1f} GB is free; {advice}, or to try anyway set batch.check_memory=false"
+        )
+
+
 def chunk_cells(device: torch.device, fastest_on_cpu: int) -> int:
     """The cells in a chunk of scores: as many as run fastest on `device`, or as its free memory holds."""
     fastest = fastest_on_cpu if device.type == "cpu" else GPU_CELLS
     # The host builds parts of a GPU's scores. A power of two stays the same as free memory wavers.
     room = min(free_bytes(each) for each in {device, CPU}) // CELL_BYTES
     return min(fastest, 2 ** (max(1, room).bit_length() - 1))
-
-
-def keep_freed_memory() -> None:
-    """Have glibc keep what a step frees, and not hand it back to the system, which is slow to return it.
-
-    It keeps up to twice the largest block, of at most 32 MiB, that it has yet freed.
-    """
-    bytes(16 * 2**20)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,26 @@ class Adjacency:
 
     def to(self, device: torch.device) -> Adjacency:
         return Adjacency(self.starts.to(device), self.columns.to(device), self.values.to(device))
+
+    def common_neighbours(self, pairs: Tensor) -> tuple[Tensor, Tensor]:
+        """(2, m) pairs → (k,) places among them, in order, and (k,) a common neighbour of each."""
+        degrees = self.starts.diff().long()
+        near, far = torch.where(degrees[pairs[0]] <= degrees[pairs[1]], pairs, pairs.flip(0))
+        counts = degrees[near]
+        place = torch.repeat_interleave(counts)
+        entries = (
+            torch.arange(len(place), device=place.device)
+            + (self.starts[near] - counts.cumsum(0) + counts)[place]
+        )
+        nodes, near, far = self.columns[entries].long(), near[place], far[place]
+        wanted = far * self.size + nodes
+        found = self._keys[torch.searchsorted(self._keys, wanted).clamp_(max=len(self._keys) - 1)] == wanted
+        found &= (nodes != near) & (nodes != far)  # every node has a self-loop
+        return place[found], nodes[found]
+
+    @cached_property
+    def _keys(self) -> Tensor:
+        return torch.repeat_interleave(self.starts.diff().long()) * self.size + self.columns
 
     def __matmul__(self, vectors: Tensor) -> Tensor:
         """(n, d) → (n, d)"""

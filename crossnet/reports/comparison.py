@@ -7,12 +7,11 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 from crossnet.errors import unknown
-from crossnet.evaluation.metrics import LABELS
+from crossnet.evaluation.metrics import CONTROL, LABELS
 from crossnet.reports.records import Record
 from crossnet.reports.statistics import Gain, Spread, on_common_splits, paired_gain
 from crossnet.reports.variants import (
     CONDITION,
-    OWN_CONTROL,
     Variant,
     controls,
     differing,
@@ -150,13 +149,13 @@ class Comparison:
                 found[name] = Spread.of(by_split.values())
         best = self.pick([each for each in variants if self.control(each, scope) is each.own_control], scope)
         if best and (spread := self.spread(best.own_control, scope, metric)).runs:
-            found[OWN_CONTROL] = spread
+            found[CONTROL] = spread
         return found
 
     @cached_property
     def _baseline_names(self) -> list[str]:
         names = dict.fromkeys(key.split("/")[1] for key in self.measured if key.startswith("baselines/"))
-        return [name for name in names if name != OWN_CONTROL]
+        return [name for name in names if name != CONTROL]
 
     def name(self, variant: Variant) -> str:
         """The model, and its values of the settings that were tuned."""

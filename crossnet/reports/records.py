@@ -21,7 +21,7 @@ from crossnet.runs.folder import REPLACED, RunFolder
 PROTOCOL = re.compile(r"split\.(?!seed|keep_).+|evaluation\.(?!baselines|control).+")
 # These change no result, or are accounted for by the data's hashes and by the seeds.
 NEUTRAL = re.compile(
-    r"(dataset|wandb|checkpoint)\..+|(split\.)?seed|kind|refit|loss\.needs_anchors"
+    r"(dataset|wandb|checkpoint|metric)\..+|(split\.)?seed|kind|refit|loss\.needs_anchors"
     r"|evaluation\.(baselines|control)"
     r"|trainer\.(accelerator|devices|enable_progress_bar|log_every_n_steps)"
 )

@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from typing import Any
 
 from crossnet.config.keys import GROUPS
+from crossnet.evaluation.metrics import CONTROL
 from crossnet.reports.records import Record, natural
 from crossnet.reports.statistics import Spread
 
@@ -22,7 +23,6 @@ BALANCE = re.compile(r"target|loss\.alpha.*")
 # The paper sets its VGAE against separated GCNs.
 VARIATIONAL = re.compile(r"encoder\.(name|_target_|kl|softmax)")
 NO_TRANSFER = {"sharing": ["none"], "regularizer": ["none"], "strategy": ["joint"], "method": ["none", "mc"]}
-OWN_CONTROL = "single"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Variant:
     @cached_property
     def own_control(self) -> Variant:
         """The control that these runs trained beside their model, where they did."""
-        prefix = f"baselines/{OWN_CONTROL}/"
+        prefix = f"baselines/{CONTROL}/"
         runs = {}
         for seeds, run in self.runs.items():
             metrics = {
@@ -57,7 +57,7 @@ class Variant:
             }
             runs[seeds] = replace(run, metrics=metrics)
         settings = {key: it for key, it in self.settings.items() if not TRANSFER.fullmatch(key)}
-        return Variant(settings | {"model": OWN_CONTROL}, runs)
+        return Variant(settings | {"model": CONTROL}, runs)
 
     @property
     def times(self) -> dict[str, Spread]:

@@ -1,6 +1,7 @@
 """A run's learning curves: for each loss or validation metric, its steps and values."""
 
 import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,10 @@ from crossnet.errors import CrossnetError
 from crossnet.files import atomic_write
 from crossnet.runs.folder import RunFolder
 
-Curves = dict[str, list[tuple[int, float]]]
-
 MOST_POINTS = 250
 
 
-def save_curves(run: Path, curves: Curves) -> None:
+def save_curves(run: Path, curves: Mapping[str, Sequence[tuple[int, float]]]) -> None:
     """A long curve is thinned evenly, and keeps its two ends."""
     thinned = {
         name: [points[i] for i in np.linspace(0, len(points) - 1, min(len(points), MOST_POINTS), dtype=int)]

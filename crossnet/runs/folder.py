@@ -19,10 +19,10 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from crossnet.config.keys import GROUPS, PATH, WATCHING, essence, flatten
+from crossnet.config.keys import PARTS, PATH, WATCHING, essence, flatten
 from crossnet.errors import CrossnetError
 from crossnet.files import atomic_write, removed_if_unused, writing
-from crossnet.runs.migration import comparable, migrated
+from crossnet.runs.migration import comparable, migrated_config, migrated_manifest
 
 FORMAT = 2
 REPLACED = "replaced"  # where a sweep keeps the runs that it set aside
@@ -64,7 +64,8 @@ class RunFolder:
     def model_files(self) -> list[Path]:
         """With config.yaml, all that a finished run needs to answer."""
         manifest = self.manifest()
-        scorers = map(self.scorer_file, sorted({*manifest["stages"].values(), *manifest.get("chosen", ())}))
+        stages = {stage for each in (manifest["stages"], *manifest["folds"]) for stage in each.values()}
+        scorers = map(self.scorer_file, sorted(stages))
         return [self._manifest_file, self.file("metrics.json"), self.split_file, *scorers]
 
     def damaged(self) -> list[Path]:
@@ -74,7 +75,7 @@ class RunFolder:
     def resume_command(self, shown: str | None = None) -> str:
         """What to type. A run that began in several processes goes on in as many."""
         several = self.begun and ("trainer.strategy", "ddp") in flatten(self.config())
-        path = shown or str((self.extended or self).path)
+        path = shown or str(self.path)
         return f"{'torchrun … -m ' if several else ''}crossnet resume run={shlex.quote(path)}"
 
     def manifest(self) -> dict[str, Any]:
@@ -88,7 +89,7 @@ class RunFolder:
         results = ("graphs", "headline", "stages") if manifest.get("finished") else ()
         if not manifest.keys() >= {"format", "finished", "study", "notes", "data", *results}:
             raise self._damaged("run.json")
-        return manifest
+        return migrated_manifest(manifest) if manifest["format"] < FORMAT else manifest
 
     @property
     def begun(self) -> bool:
@@ -115,11 +116,6 @@ class RunFolder:
     def continuable(self) -> bool:
         return not self.outdated and any(self.checkpoints.glob("*.ckpt"))
 
-    @property
-    def extended(self) -> RunFolder | None:
-        """The run that this folder is an extension of, if it is one."""
-        return RunFolder(self.path.parent) if self.path.name == EXTENSION else None
-
     def workplace(self) -> RunFolder:
         """Where training writes. A finished or outdated run is not touched until it `adopt`s the result."""
         return RunFolder(self.path / EXTENSION) if self.finished or (self.begun and self.outdated) else self
@@ -127,9 +123,9 @@ class RunFolder:
     def config(self) -> dict[str, Any]:
         manifest = self.manifest()
         config = manifest.get("config") or self._read("config.yaml")
-        if not config.keys() >= set(GROUPS):
+        if not config.keys() >= {"dataset", "model", "method", *PARTS}:
             raise self._damaged("config.yaml")
-        return migrated(config, self.path) if manifest["format"] < FORMAT else config
+        return migrated_config(config, self.path) if manifest["format"] < FORMAT else config
 
     def latest_config(self) -> dict[str, Any]:
         """That of an interrupted extension, if there is one."""
@@ -253,7 +249,7 @@ class RunFolder:
         metrics: Mapping[str, float],
         **more: Any,
     ) -> None:
-        """After the arrays are saved. `stages` names the scorers for "valid", "test" and "predict"."""
+        """After the arrays are saved. `stages` names the scorers of the last fold, and those for "predict"."""
         self._write("metrics.json", json.dumps(metrics, indent=2))
         self._failure_file.unlink(missing_ok=True)
         result = {"finished": True, "graphs": graphs, "headline": headline, "stages": stages}

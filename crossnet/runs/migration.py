@@ -1,4 +1,4 @@
-"""Reading a run of format 1 as one of format 2. Its folder is left as it is."""
+"""Reading the config and the manifest of format 1 as those of format 2. The folder is left as it is."""
 
 import json
 import re
@@ -10,32 +10,41 @@ from typing import Any
 
 import yaml
 
-from crossnet.config.keys import conf_text
+from crossnet.config.keys import GROUPS, choices, conf_text, root_settings
 from crossnet.errors import CrossnetError
 
+LATER_GROUPS = {"sampler": "uniform", "feature": "none", "metric": "none"}
 
-def migrated(config: dict[str, Any], run: Path) -> dict[str, Any]:
+
+def migrated_config(config: dict[str, Any], run: Path) -> dict[str, Any]:
     """A setting that came later gets its default, unless format 1 behaved otherwise."""
-    for name, default in deepcopy(_defaults("config")).items():
-        if isinstance(default, dict):
-            config[name] = default | config.get(name, {})
-        else:
-            config.setdefault(name, default)
+    for name, default in deepcopy(root_settings()).items():
+        config[name] = (
+            default | config.get(name, {}) if isinstance(default, dict) else config.get(name, default)
+        )
+    config |= {group: {"name": name, **_section(group, name)} for group, name in LATER_GROUPS.items()}
+    for group in set(GROUPS) - {"model"}:
+        section = config[group]
+        # Built-in code has moved, but goes by the same names.
+        if str(section.get("_target_")).startswith("crossnet.") and section["name"] in choices(group):
+            section["_target_"] = _section(group, section["name"])["_target_"]
     config["evaluation"]["protocol"] = "paper"
-    own = config["dataset"].get("_target_", "").endswith(".read_bipartite")
-    if own and "values" in _defaults("dataset/bipartite")["dataset"] and _has_ratings(run):
+    if config["dataset"]["name"] == "bipartite" and _has_ratings(run):
         config["dataset"]["values"] = "ratings"
     return config
+
+
+def migrated_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 told of dropped alignments only in its notes, and of folds only by their choices."""
+    dropped = [match[1] for note in manifest["notes"] if (match := re.match("(.+): anchors left out", note))]
+    folds = [{"test": stage} for stage in manifest.get("chosen", ())]
+    stages = {use: stage for use, stage in manifest.get("stages", {}).items() if use != "predict"}
+    return {"chosen": {}, "dropped": dropped, "folds": folds or [stages]} | manifest
 
 
 def comparable(data: dict[str, str]) -> dict[str, str]:
     """The hashes that mean the same in both formats. Links are read by other rules now."""
     return {part: digest for part, digest in data.items() if part.endswith(": nodes")}
-
-
-def dropped_alignments(notes: list[str]) -> list[str]:
-    """Format 1 told of them only in its notes."""
-    return [match[1] for note in notes if (match := re.match("(.+): anchors left out", note))]
 
 
 def _has_ratings(run: Path) -> bool:
@@ -50,7 +59,7 @@ def _has_ratings(run: Path) -> bool:
 
 
 @cache
-def _defaults(name: str) -> dict[str, Any]:
-    return {
-        key: it for key, it in yaml.safe_load(conf_text(name)).items() if key not in ("defaults", "hydra")
-    }
+def _section(group: str, name: str) -> dict[str, Any]:
+    """The settings in a built-in choice's file, wherever it puts them."""
+    settings = yaml.safe_load(conf_text(f"{group}/{name}"))
+    return settings if "_target_" in settings else settings[group]

@@ -10,25 +10,25 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import pandas as pd
 
 from crossnet.answers import output
+from crossnet.answers.answerer import Answerer
 from crossnet.answers.guests import Host, Lender
-from crossnet.answers.links import LinkAnswerer
 from crossnet.answers.questions import Columns, Nodes, Question, Rows, refuse
-from crossnet.answers.triples import TripleAnswerer
 from crossnet.console import say
+from crossnet.data.study import TABLE
 from crossnet.errors import CrossnetError, unknown
-from crossnet.runs import arrays
 from crossnet.runs.folder import RunFolder
-from crossnet.runs.migration import dropped_alignments
+from crossnet.runs.store import Store
 
 if TYPE_CHECKING:
+    from crossnet.alignment.entities import Entities
     from crossnet.answers.anchors import Anchors
-    from crossnet.data.study import Graph, Links
-    from crossnet.evaluation.exam import EvaluationSettings
-    from crossnet.models.matching import Ties
+    from crossnet.data.links import Links
+    from crossnet.data.study import Graph
+    from crossnet.evaluation.evaluator import EvaluationSettings
+    from crossnet.scoring.scorer import Scorer
 
 ALIGN_BY = ("transduction", "vectors", "inferred")
 BEFORE_REFIT = "pairs: the refit trained on all of these, so the model before it is evaluated"
@@ -43,7 +43,7 @@ class Run:
         if not self._manifest["finished"]:
             raise CrossnetError(f"{path} is not finished; to go on: {self._folder.resume_command()}")
         self._stages: dict[str, str] = self._manifest["stages"]
-        self._answerers: dict[str | None, Any] = {}
+        self._store, self._answerers = Store(self._folder), dict[str | None, Answerer]()
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
@@ -63,8 +63,8 @@ class Run:
 
     @property
     def chosen(self) -> dict[str, list[dict[str, Any]]]:
-        """On bipartite data: for each fit, the settings that validation chose, and their shares."""
-        return dict(self._manifest.get("chosen", {}))
+        """For each fit of a solver, the settings that validation chose, and their shares."""
+        return dict(self._manifest["chosen"])
 
     @property
     def graphs(self) -> list[str]:
@@ -79,12 +79,12 @@ class Run:
     @property
     def dropped(self) -> list[str]:
         """The alignments that were left out, because validation was clearly better without them."""
-        return list(self._manifest.get("dropped", dropped_alignments(self.notes)))
+        return list(self._manifest["dropped"])
 
     @property
     def guesses(self) -> int:
         """How many anchors the model that answers has inferred."""
-        return 0 if self.kind == "bipartite" or self._ties is None else self._ties.guesses
+        return self._entities.guesses if self._entities else 0
 
     @property
     def config(self) -> dict[str, Any]:
@@ -123,7 +123,7 @@ class Run:
 
         A knowledge graph takes two of `head`, `relation` and `tail`, or a table of such `queries`, and its
         `pairs` are triples. On bipartite data, `graph` is the side that the nodes are on, and `queries`
-        name a vertex on every side but one.
+        name a node on every side but one.
 
         Args:
             candidates, exclude: the only nodes to suggest, and nodes never to suggest.
@@ -133,16 +133,12 @@ class Run:
             overwrite: replace `out` even if it is not an earlier answer, or was edited since.
         """
         destination = output.destination(out, overwrite)
-        cells = {"head": head, "relation": relation, "tail": tail}
+        triple = {"head": head, "relation": relation, "tail": tail}
         question = Question(
-            node, nodes, candidates, exclude, cells, queries, top, pairs, columns, header, why
+            node, nodes, candidates, exclude, triple, queries, top, pairs, columns, header, why
         )
-        if why and self.config["decoder"]["name"] != "structural":
-            raise CrossnetError(
-                "why: only decoder=structural, as in model=bridge on plain graphs, gives reasons"
-            )
         answerer = self._answerer(graph)
-        return output.deliver(answerer.answer(question), destination, (it.ids for it in answerer.directories))
+        return output.deliver(answerer.answer(question), destination, (it.ids for it in answerer.sets))
 
     def embed(
         self,
@@ -155,7 +151,7 @@ class Run:
         """A row for each node: its id, and its vector in columns v0, v1, …"""
         destination = output.destination(out, overwrite)
         answerer = self._answerer(graph)
-        return output.deliver(answerer.vectors(nodes), destination, (it.ids for it in answerer.directories))
+        return output.deliver(answerer.vectors(nodes), destination, (it.ids for it in answerer.sets))
 
     def align(
         self,
@@ -177,20 +173,16 @@ class Run:
 
         if by not in ALIGN_BY:
             raise unknown("by", str(by), ALIGN_BY)
-        if self.kind == "bipartite":
-            raise CrossnetError(
-                "align is for aligned graphs; on bipartite data, predict ranks the missing links"
-            )
         destination = output.destination(out, overwrite)
-        split = arrays.load_split(self._folder.split_file)
+        split = self._store.splits()[-1]
         if by != "inferred":
-            vectors = (lambda name: self._answerer(name).scorer.vectors) if by == "vectors" else None
+            vectors = (lambda name: self._answerer(name).scorer.embed(0)) if by == "vectors" else None
             anchors = find_anchors(split, graphs, vectors, nodes, top)
-        elif self._ties is None:
-            raise CrossnetError("by=inferred: this run records no ties; train it again with model=bridge")
+        elif self._entities is None:
+            raise CrossnetError("by=inferred: this run records no guesses; train it again with model=bridge")
         else:
             refuse("by=inferred lists every guess, so leave {} out", nodes=nodes, top=top)
-            anchors = inferred_anchors(split, graphs, self._ties)
+            anchors = inferred_anchors(split, graphs, self._entities)
         output.deliver(anchors.table, destination, (it.graph.nodes for it in split.graphs.values()))
         return anchors
 
@@ -207,78 +199,68 @@ class Run:
         """The metrics, computed afresh: on the held-out links, or on `pairs` that became links since.
 
         Args:
-            filter: which known links are no rivals in a ranking; by default as in training.
+            filter: which known links are no negatives in a ranking; by default as in training.
             protocol: whether nodes without a training link are set apart; likewise.
         """
-        from crossnet.config.binding import bind
-        from crossnet.evaluation.exam import EvaluationSettings
+        from crossnet.evaluation.evaluator import EvaluationSettings
 
-        given = self.config["evaluation"] | {
-            key: it for key, it in {"filter": filter, "protocol": protocol}.items() if it
-        }
-        settings = bind(EvaluationSettings, given, "evaluation")()
         if self.kind == "bipartite":
             refuse("{} does not apply to the evaluation of bipartite data", graph=graph, filter=filter)
-            return self._evaluate_cells(settings, pairs, columns, header)
+        config = self.config
+        config["evaluation"] |= {
+            key: it for key, it in {"filter": filter, "protocol": protocol}.items() if it
+        }
+        settings = EvaluationSettings.of(config)
         if pairs is None:
             return self._evaluate_held_out(settings, graph)
-        return self._evaluate_later(settings, graph, *self._answerer(graph).links(pairs, columns, header))
+        return self._evaluate_later(
+            settings, self._graph_name(graph), *self._answerer(graph).links(pairs, columns, header)
+        )
 
     def _evaluate_held_out(self, settings: EvaluationSettings, graph: str | None) -> dict[str, float]:
-        from crossnet.evaluation.results import evaluate
+        from crossnet.evaluation.metrics import CONTROL
+        from crossnet.evaluation.results import averaged, evaluate
 
-        split = arrays.load_split(self._folder.split_file)
-        names = self.graphs if graph is None else [self._graph_name(graph)]
-        validated, tested = ({name: self._scorer(part, name) for name in names} for part in ("valid", "test"))
-        controlled = self.headline if "single" in self._stages else []
-        control = {name: self._scorer("single", name) for name in names if name in controlled}
-        headline = self.headline if graph is None else names
-        return evaluate(validated, tested, split, headline, settings, control)
+        names = self._scored if graph is None else [self._graph_name(graph)]
+        headline, results = self.headline if graph is None else names, []
+        for split, stages in zip(self._store.splits(), self._manifest["folds"], strict=True):
+            scorers = {
+                use: {
+                    name: self._store.scorer(stage, name)
+                    for name in names
+                    if use != CONTROL or name in self.headline
+                }
+                for use, stage in stages.items()
+            }
+            results.append(evaluate(scorers, split, headline, settings))
+        # A search keeps no fit to its validation folds, so their metrics stand as it found them.
+        kept = {
+            key: it for key, it in self.metrics.items() if key.startswith("valid/") and "valid" not in stages
+        }
+        return kept | averaged(results)
 
     def _evaluate_later(
-        self, settings: EvaluationSettings, graph: str | None, links: Links, non_links: Links
+        self, settings: EvaluationSettings, name: str, links: Links, non_links: Links
     ) -> dict[str, float]:
         """The model that answers, on those of `links` that it did not train on."""
         from crossnet.evaluation.results import evaluate_part
 
-        split = arrays.load_split(self._folder.split_file)
-        name = self._graph_name(graph)
+        *others, split = self._store.splits()
         refitted = self._stages["predict"] == "refit"
-        if refitted and np.isin(links.keys, split.graphs[name].graph.links.keys).all():
+        if refitted and not others and not links.without(split.graphs[name].graph.links):
             say(BEFORE_REFIT)
             refitted = False
         split = split.with_all_links() if refitted else split.with_borrowed_links()
         split = split.with_test_links(name, links, non_links)
         for note in split.notes:
             say(note)
-        scorer = self._scorer("predict" if refitted else "test", name)
+        scorer = self._store.scorer(self._stages["predict" if refitted else "test"], name)
         return evaluate_part({name: scorer}, split, "test", [name], settings)
 
-    def _evaluate_cells(
-        self, settings: EvaluationSettings, pairs: Rows | None, columns: Columns, header: bool | None
-    ) -> dict[str, float]:
-        """The fits to validation folds are not kept, so their metrics stand as training found them."""
-        from crossnet.evaluation.cell_results import flat_metrics, tested
-        from crossnet.runs.cell_arrays import load_cell_scorer, load_cells
-
-        data, rounds = load_cells(self._folder.split_file)
-        if pairs is not None:
-            answerer, stage = self._answerer(None), self._stages["predict"]
-            given = answerer.cells(pairs, columns, header)
-            if stage not in rounds and len(rounds) == 1 and not given.links().without(data.cells):
-                say(BEFORE_REFIT)
-                stage = self._stages["test"]
-            fold = answerer.fold(rounds[stage].train if stage in rounds else data.cells, given)
-            return flat_metrics(
-                [tested(data, fold, load_cell_scorer(self._folder.scorer_file(stage)), settings)]
-            )
-        results = [
-            tested(data, each.test, load_cell_scorer(self._folder.scorer_file(stage)), settings)
-            for stage, each in rounds.items()
-            if each.test is not None
-        ]
-        validation = {key: value for key, value in self.metrics.items() if key.startswith("valid/")}
-        return validation | flat_metrics(results)
+    @property
+    def _scored(self) -> list[str]:
+        """The graphs that have scorers. The sides of a table are one."""
+        return [TABLE] if self.kind == "bipartite" else self.graphs
 
     def _graph_name(self, graph: str | None) -> str:
         if graph is None:
@@ -295,44 +277,29 @@ class Run:
             raise unknown("graph", str(graph), self.graphs)
         return graph
 
-    def _scorer(self, use: str, name: str) -> Any:
-        return arrays.load_scorer(self._folder.scorer_file(self._stages[use]), name)
-
-    def _answerer(self, graph: str | None) -> Any:
-        if self.kind == "bipartite":
-            from crossnet.answers.cells import CellAnswerer
-            from crossnet.runs.cell_arrays import load_cell_scorer, load_cells
-
-            if graph not in self._answerers:
-                scorer = load_cell_scorer(self._folder.scorer_file(self._stages["predict"]))
-                self._answerers[graph] = CellAnswerer(load_cells(self._folder.split_file)[0], scorer, graph)
-            return self._answerers[graph]
-        name = self._graph_name(graph)
-        if name not in self._answerers:
+    def _answerer(self, graph: str | None) -> Answerer:
+        """Args: graph, one of `graphs`."""
+        name, side = (TABLE, graph) if self.kind == "bipartite" else (self._graph_name(graph), None)
+        if (key := side or name) not in self._answerers:
             stored, scorer = self._load(name)
-            kind = LinkAnswerer if stored.relations is None else TripleAnswerer
-            self._answerers[name] = kind(stored, scorer, self._host(stored, scorer))
-        return self._answerers[name]
+            self._answerers[key] = Answerer(stored, scorer, side, self._host(stored, scorer))
+        return self._answerers[key]
 
-    def _load(self, name: str) -> tuple[Graph, Any]:
-        return arrays.load_graph(self._folder.split_file, name), self._scorer("predict", name)
+    def _load(self, name: str) -> tuple[Graph, Scorer]:
+        return self._store.graph(name), self._store.scorer(self._stages["predict"], name)
 
-    def _host(self, graph: Graph, scorer: Any) -> Host | None:
+    def _host(self, graph: Graph, scorer: Scorer) -> Host | None:
         """Where the model learns across anchors, the other graphs' nodes can be asked about too."""
-        config, ties = self.config, self._ties
-        if config["sharing"]["name"] != "anchors" and config["regularizer"]["name"] == "none":
+        config, others = self.config, [name for name in self._scored if name != graph.name]
+        if not others or (config["sharing"]["name"] != "anchors" and config["regularizer"]["name"] == "none"):
             return None
-        alignments = [
-            it for it in arrays.load_alignments(self._folder.split_file) if it.name not in self.dropped
-        ]
+        alignments = [it for it in self._store.alignments() if it.name not in self.dropped]
         lenders = {
-            name: Lender.of(name, graph.name, alignments, ties, partial(self._load, name))
-            for name in self.graphs
-            if name != graph.name
+            name: Lender.of(name, graph.name, alignments, self._entities, partial(self._load, name))
+            for name in others
         }
-        lenders = {name: each for name, each in lenders.items() if len(each.anchors)}
-        return Host(graph, scorer, lenders)
+        return Host(graph, scorer, {name: each for name, each in lenders.items() if len(each.anchors)})
 
     @cached_property
-    def _ties(self) -> Ties | None:
-        return arrays.load_ties(self._folder.scorer_file(self._stages["predict"]))
+    def _entities(self) -> Entities | None:
+        return self._store.entities(self._stages["predict"])

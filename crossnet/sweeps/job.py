@@ -13,19 +13,20 @@ from omegaconf import DictConfig
 
 from crossnet.config.compose import plain, with_settings
 from crossnet.config.keys import GROUPS
+from crossnet.config.unused import refuse_unused
 from crossnet.console import printable, say
 from crossnet.errors import CrossnetError, Stopped
+from crossnet.jobs.source import shared_source
+from crossnet.jobs.tracking import track
+from crossnet.jobs.work import train
+from crossnet.reports.summary import run_report
 from crossnet.runs.folder import RunFolder
 from crossnet.runs.merit import headline_metric, merit
 from crossnet.runs.run import Run
-from crossnet.runs.summary import run_report
 from crossnet.sweeps.gpus import free_gpu, gpu_count
 from crossnet.sweeps.ledger import Entry, Ledger
 from crossnet.sweeps.names import folder_name, unread_folder_name, varied_settings
 from crossnet.training.plan import Plan
-from crossnet.training.source import shared_source
-from crossnet.training.tracking import track
-from crossnet.training.work import train
 
 
 class SweepJob:
@@ -94,6 +95,8 @@ class SweepJob:
                 if not same and self.names_itself:
                     say(f"Its data or settings have changed; the earlier run is now in {folder.set_aside()}")
             folder.check_config(config, resume=False)
+            if self.varied.keys().isdisjoint(GROUPS):  # or a setting may be meant for some of the models
+                refuse_unused(config)
             gpus = gpu_count(config["trainer"]) if self.launcher == "joblib" else 0
             group = Path(self.hydra.sweep.dir).resolve().name
             # W&B starts first, so that it shows even a job that is refused.

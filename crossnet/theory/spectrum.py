@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.sparse.linalg import eigsh
 
-from crossnet.data.study import Links
+from crossnet.data.links import Links
 
 MOMENTS, PROBES = 300, 16
 

@@ -1,33 +1,22 @@
 """Refusing a job that cannot fit, before it starts."""
 
-import torch
-
 from crossnet.data.split import Split
-from crossnet.errors import CrossnetError
-from crossnet.models.structural.decoder import MOST_EXAMPLE_LINKS
-from crossnet.ops.memory import CELL_BYTES, CPU, free_bytes
+from crossnet.ops.memory import CELL_BYTES, CPU, free_bytes, require
 from crossnet.training.plan import Plan
+from crossnet.training.preparation import MOST_EXAMPLE_LINKS
 
 # Bytes beyond the data as read, as measured. A row is a node's width of float32.
 TABLE_ROWS = {"whole": 7, "sampled": 3, "triples": 4}
 LAYER_ROWS = {"whole": 3.5, "sampled": 2, "triples": 1}
 WEIGHT_COPIES = 10
 PER_LINK, PER_BASIS_LINK, PER_STRUCTURAL_LINK, PER_STRUCTURAL_NODE = 110, 72, 130, 200
-PER_VIEW_NODE, PER_EXAMPLE_LINK = 50, 6000
+PER_GRAPH_NODE, PER_EXAMPLE_LINK = 50, 6000
 FIXED, CHUNKS = 250_000_000, 350_000_000  # the kernels and the trainer; the most that a ranking takes
-
-
-def require(needed: float, device: torch.device, advice: str) -> None:
-    if needed > (free := free_bytes(device)):
-        raise CrossnetError(
-            f"this job needs about {needed / 1e9:.1f} GB more on {device.type}, and "
-            f"{free / 1e9:.1f} GB is free; {advice}, or to try anyway set batch.check_memory=false"
-        )
 
 
 def check_memory(plan: Plan, split: Split) -> None:
     sampled, device = plan.sampled(split), plan.device
-    if plan.recipe.structural and device != CPU:
+    if plan.recipe.decoder_class.uses_pair_features and device != CPU:
         require(plan.ranks.local_count * (FIXED + _structures(split)), CPU, "set decoder=dot")
     sharers = plan.ranks.local_count if device == CPU else 1
     require(sharers * estimate(plan, split, sampled), device, _advice(plan, split, sampled, sharers))
@@ -48,7 +37,7 @@ def estimate(plan: Plan, split: Split, sampled: bool) -> float:
     weights = WEIGHT_COPIES * len(graphs) * (bases + 1) * width * (table + (depth - 1) * width)
     network = 4 * (nodes * floats + weights) + links * (PER_LINK + bases * PER_BASIS_LINK)
     features = sum(graph.features.nbytes for graph in graphs if graph.features is not None)
-    structures = _structures(split) if recipe.structural and plan.device == CPU else 0
+    structures = _structures(split) if recipe.decoder_class.uses_pair_features and plan.device == CPU else 0
     return FIXED + min(CHUNKS, CELL_BYTES * nodes**2) + network + features + structures
 
 
@@ -72,7 +61,7 @@ def _structures(split: Split) -> int:
     nodes, links = _sizes(split)
     examples = sum(min(len(each.train), MOST_EXAMPLE_LINKS) for each in split.graphs.values())
     # Each graph is laid out over the entities of all, of which there are at most as many as nodes.
-    per_node = PER_STRUCTURAL_NODE + PER_VIEW_NODE * len(split.graphs)
+    per_node = PER_STRUCTURAL_NODE + PER_GRAPH_NODE * len(split.graphs)
     return nodes * per_node + links * PER_STRUCTURAL_LINK + examples * PER_EXAMPLE_LINK
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -9,22 +10,24 @@ from typing import Annotated, Any, Literal
 import torch
 from annotated_types import Ge
 
-from crossnet.bounds import Count, NonNegative, Seed
+from crossnet.bounds import Count, NonNegative, Positive, Seed
 from crossnet.config.binding import bind, bind_target, checked
-from crossnet.config.data import split_settings
-from crossnet.data.batch import BatchSettings
 from crossnet.data.split import Split
+from crossnet.data.splitters import SplitSettings
+from crossnet.data.study import TABLE
 from crossnet.errors import CrossnetError, unknown
-from crossnet.evaluation.exam import EvaluationSettings
+from crossnet.evaluation.evaluator import EvaluationSettings
+from crossnet.features.pairs import Checked
+from crossnet.models.decoders import Decoder
 from crossnet.models.inputs import InputSettings
-from crossnet.models.task import LossSettings, Recipe, Widths
-from crossnet.product.methods import Method
+from crossnet.models.model import LossSettings, Recipe, Widths
+from crossnet.models.samplers import Sampler
+from crossnet.solvers.methods import Method
 from crossnet.training.devices import unused_card
-from crossnet.training.module import OptimizerSettings, StoppingSettings
 from crossnet.training.ranks import LAUNCH, Ranks
 from crossnet.training.strategies import Phase
 
-# crossnet sets these itself, or they would break the rule that one of Lightning's epochs is one step.
+# crossnet sets these itself, or they would break the rule that a batch is one step of the optimiser.
 RESERVED = {"callbacks", "plugins", "logger", "enable_checkpointing", "num_nodes", "barebones"}
 RESERVED |= {"fast_dev_run", "overfit_batches", "limit_train_batches", "accumulate_grad_batches"}
 RESERVED |= {"val_check_interval"}
@@ -32,11 +35,48 @@ WHOLE_SIZE = 500_000
 
 
 @dataclass(frozen=True)
+class BatchSettings:
+    """See conf/config.yaml."""
+
+    triples: Count = 2000
+    least_steps: Count = 10
+    sample: bool | None = None
+    links: Count = 4096
+    neighbours: Count = 10
+    most_steps: Count = 1000
+    check_memory: bool = True
+
+
+@dataclass(frozen=True)
+class OptimizerSettings:
+    """See conf/config.yaml."""
+
+    method: Literal["adam", "adagrad"]
+    lr: Positive
+    table_lr: Positive
+    table_decay: NonNegative
+
+    def __post_init__(self) -> None:
+        if self.table_decay and self.method != "adam":
+            raise CrossnetError("optimizer.table_decay needs optimizer.method=adam")
+
+
+@dataclass(frozen=True)
+class StoppingSettings:
+    """See conf/config.yaml."""
+
+    metric: Literal["auc", "ap", "mrr", "merit", "map", "ndcg@3", "ndcg@10", "rmse"]
+    patience: Count | None
+    min_gain: NonNegative
+    epochs: Count
+
+
+@dataclass(frozen=True)
 class Plan:
     seed: int
     target: str | int | None
     refit: bool
-    split: Any  # SplitSettings, or CellSplitSettings
+    split: SplitSettings
     method: Method | None
     recipe: Recipe
     strategy: Callable[..., list[Phase]]
@@ -57,9 +97,12 @@ class Plan:
             bind(InputSettings, config["inputs"], "inputs")(),
             bind(Widths, widths, "encoder")(),
             bind_target(encoder, "encoder"),
-            bind_target(config["decoder"], "decoder"),
+            bind_target(config["decoder"], "decoder", Decoder),
+            config["decoder"],
             bind_target(config["sharing"], "sharing")(),
             config["regularizer"]["_target_"] and bind_target(config["regularizer"], "regularizer"),
+            bind_target(config["sampler"], "sampler", Sampler),
+            config["feature"] if config["feature"]["_target_"] and Checked(config["feature"]) else None,
             bind(LossSettings, config["loss"], "loss")(),
         )
         ranks = Ranks.of(
@@ -69,13 +112,13 @@ class Plan:
             checked(config["seed"], Seed, "seed"),
             checked(config["target"], int | str | None, "target"),
             checked(config["refit"], bool, "refit"),
-            split_settings(config),
+            SplitSettings.of(config),
             _method(config),
             recipe,
             bind_target(config["strategy"], "strategy"),
             bind(OptimizerSettings, config["optimizer"], "optimizer")(),
             bind(StoppingSettings, config["stopping"], "stopping")(),
-            bind(EvaluationSettings, config["evaluation"], "evaluation")(),
+            EvaluationSettings.of(config),
             _trainer_arguments(config["trainer"]),
             bind(BatchSettings, config["batch"], "batch")(),
             ranks,
@@ -92,26 +135,47 @@ class Plan:
         graphs, asked = split.graphs.values(), self.batch.sample
         if any(each.graph.relations is not None for each in graphs):
             return False
-        able = getattr(getattr(self.recipe.encoder, "func", None), "samples", False)
+        able = (
+            getattr(getattr(self.recipe.encoder, "func", None), "samples", False)
+            and self.recipe.decoder_class.samples
+        )
         if (asked or self.ranks.count > 1) and (asked is False or not able):
             raise CrossnetError(
                 "batch.sample=true and trainer.strategy=ddp train in mini-batches, which need encoder=gcn, "
-                "vgae or lookup, and batch.sample not false"
+                "vgae or lookup, decoder=dot or structural, and batch.sample not false"
             )
         large = sum(each.graph.size + len(each.train) / 4 for each in graphs) > WHOLE_SIZE
         return (able and large) or self.ranks.count > 1 if asked is None else asked
 
     def steps(self, steps_per_epoch: int, sampled: bool = False) -> int:
         """The most that training may take."""
-        limits = {"max_steps": 1, "max_epochs": steps_per_epoch}
-        given = [
-            self.trainer[name] * unit for name, unit in limits.items() if self.trainer[name] not in (None, -1)
-        ]
         most = self.stopping.epochs * steps_per_epoch
-        return min(given, default=min(most, self.batch.most_steps) if sampled else most)
+        return self.step_limit(steps_per_epoch) or (min(most, self.batch.most_steps) if sampled else most)
+
+    def step_limit(self, steps_per_epoch: int) -> int | None:
+        """The user's own, if there is one."""
+        units = {"max_steps": 1, "max_epochs": steps_per_epoch}
+        return min(
+            (self.trainer[name] * it for name, it in units.items() if self.trainer[name] not in (None, -1)),
+            default=None,
+        )
+
+    @property
+    def most_seconds(self) -> float:
+        """`trainer.max_time`, as Lightning reads it."""
+        if (limit := self.trainer.get("max_time")) is None:
+            return math.inf
+        from pytorch_lightning.callbacks import Timer
+
+        try:
+            return Timer(limit).time_remaining() or 0
+        except Exception as error:
+            raise CrossnetError(f"trainer.max_time: {error}") from error
 
     def phases(self, split: Split) -> list[Phase]:
         graphs, target = tuple(split.graphs), self.target
+        if any(each.graph.sides for each in split.graphs.values()):  # whichever place a preset names
+            target = TABLE
         if isinstance(target, int) and -len(graphs) <= target < len(graphs):
             target = graphs[target]
         if target is not None and target not in graphs:
@@ -125,18 +189,6 @@ def _method(config: dict[str, Any]) -> Method | None:
     name = f"model={config['model']} with method={config['method']['name']}"
     if config["kind"] != "bipartite":
         raise CrossnetError(f"{name} is for bipartite data, and dataset={config['dataset']['name']} is not")
-    unused = {
-        "encoder": "gcn",
-        "decoder": "dot",
-        "sharing": "none",
-        "regularizer": "none",
-        "strategy": "joint",
-    }
-    for group, default in unused.items():
-        if config[group]["name"] != default:
-            raise CrossnetError(
-                f"{name} has no {group}; leave {group}={config[group]['name']} out, or set method=none"
-            )
     return bind_target(config["method"], "method")()
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
 import logging
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import torch
@@ -16,81 +17,75 @@ from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from pytorch_lightning.utilities.seed import isolate_rng
 
-from crossnet.data.module import MultiGraphData
-from crossnet.errors import CrossnetError
-from crossnet.training.checkpoints import Checkpoints, Saving
-from crossnet.training.module import CrossnetModule
+from crossnet.errors import CrossnetError, unknown
+from crossnet.training.callbacks import CheckpointFiles, Reporting, Saving, StepLogger
+from crossnet.training.checkpoints import Checkpoints
+from crossnet.training.data import MultiGraphData
+from crossnet.training.learner import Journal
+from crossnet.training.module import LinkModule
 from crossnet.training.plan import Plan
-from crossnet.training.reporting import Reporting
-from crossnet.training.tracking import Tracker
 
 
-class Driver:
-    """Checks the Trainer's arguments at once.
+def check_trainer(plan: Plan) -> None:
+    known = inspect.signature(Trainer).parameters
+    for name in plan.trainer.keys() - known.keys():
+        raise unknown("trainer", name, known, list_choices=False)
+    with _quiet():
+        _trainer(plan)
 
-    Args:
-        validate_every: the steps between validations; None for no validation.
-    """
 
-    def __init__(
-        self, plan: Plan, module: CrossnetModule, data: MultiGraphData, validate_every: int | None
-    ) -> None:
-        self.plan, self.module, self.data, self.validate_every = plan, module, data, validate_every
-        with _quiet():
-            self._trainer()
+def run_trainer(
+    module: LinkModule,
+    data: MultiGraphData,
+    validate_every: int,
+    checkpoints: Checkpoints,
+    journal: Journal,
+    stage: str,
+    phase: str,
+) -> None:
+    """Fit one phase of a stage, going on from the newest of its `checkpoints`."""
+    plan, every = module.plan, validate_every if module.evaluators else None
+    saving, show = (
+        Saving(module, checkpoints, every),
+        plan.trainer["enable_progress_bar"] and not plan.ranks.rank,
+    )
+    devices = [plan.device] if plan.device.type == "cuda" else []
+    with _quiet(), torch.random.fork_rng(devices), torch.enable_grad(), saving.deferring_signals():
+        trainer = _trainer(
+            plan,
+            CheckpointFiles(checkpoints),
+            max_steps=module.steps,
+            callbacks=[Reporting(module, data, stage, phase if stage == "train" else stage, show), saving],
+            logger=StepLogger(module, partial(journal.log, stage)),
+            **{"val_check_interval": every} if every else {"limit_val_batches": 0},
+        )
+        with isolate_rng(include_cuda=False):  # Lightning repeats a caller's `seed_everything`
+            trainer.fit(module.train(), datamodule=data, ckpt_path=checkpoints.newest(), weights_only=True)
 
-    def restore(self, name: str, folder: Path) -> Checkpoints:
-        """Take up the newest of the checkpoints called `name` in `folder`, if there is one."""
-        module = self.module
-        checkpoints = Checkpoints(folder, name)
-        if newest := checkpoints.newest():
-            checkpoint = checkpoints.load_checkpoint(newest)
-            module.load_state_dict(checkpoint["state_dict"])
-            module.on_load_checkpoint(checkpoint)
-        if module.progress.step > module.ends[-1]:
-            raise CrossnetError(f"trainer.max_steps: this run has taken {module.progress.step} steps already")
-        return checkpoints
 
-    def run(self, stage: str, checkpoints: Checkpoints, tracker: Tracker) -> None:
-        module, plan = self.module, self.plan
-        if module.finished:
-            return
-        saving = Saving(checkpoints, plan.checkpoint_seconds)
-        every = plan.trainer.get("log_every_n_steps", 1)
-        show = plan.trainer["enable_progress_bar"] and not plan.ranks.rank
-        devices = [plan.device] if plan.device.type == "cuda" else []
-        with _quiet(), torch.random.fork_rng(devices), torch.enable_grad(), saving.deferring_signals():
-            trainer = self._trainer([Reporting(module, tracker, stage, every, show), saving], checkpoints)
-            with isolate_rng(include_cuda=False):  # Lightning repeats a caller's `seed_everything`
-                trainer.fit(module, datamodule=self.data, ckpt_path=checkpoints.newest(), weights_only=True)
-
-    def _trainer(self, callbacks: Sequence[Any] = (), *plugins: Any) -> Trainer:
-        device = self.plan.device
-        ours = {
-            "accelerator": device.type,
-            "devices": 1 if device.index is None else [device.index],
-            "max_epochs": self.module.ends[-1],
-            "max_steps": -1,
-            "check_val_every_n_epoch": self.validate_every or 1,
-            "callbacks": list(callbacks),
-            # Without its own environment, Lightning takes a Slurm job or an MPI install for a cluster run.
-            "plugins": [*plugins, LightningEnvironment()],
-            "strategy": "auto",
-            "logger": False,
-            "enable_checkpointing": False,
-            "enable_progress_bar": False,
-            **({} if self.validate_every else {"limit_val_batches": 0}),
-        }
-        if (ranks := self.plan.ranks).count > 1:
-            strategy = DDPStrategy(find_unused_parameters=True, broadcast_buffers=False)
-            ours |= {"strategy": strategy, "plugins": [*plugins, TorchElasticEnvironment()]}
-            ours |= {"devices": ranks.local_count, "num_nodes": ranks.count // ranks.local_count}
-        try:
-            return Trainer(
-                **{"num_sanity_val_steps": 0, "enable_model_summary": False, **self.plan.trainer, **ours}
-            )
-        except (MisconfigurationException, TypeError, ValueError) as error:
-            raise CrossnetError(f"trainer: {error}") from error
+def _trainer(plan: Plan, *plugins: Any, **settings: Any) -> Trainer:
+    defaults = {"num_sanity_val_steps": 0, "enable_model_summary": False, "log_every_n_steps": 1}
+    ours = {
+        "accelerator": plan.device.type,
+        "devices": 1 if plan.device.index is None else [plan.device.index],
+        # The user's limits and the time between validations have been turned into steps.
+        "max_epochs": -1,
+        "check_val_every_n_epoch": None,
+        # Without its own environment, Lightning takes a Slurm job or an MPI install for a cluster run.
+        "plugins": [*plugins, LightningEnvironment()],
+        "strategy": "auto",
+        "logger": False,
+        "enable_checkpointing": False,
+        "enable_progress_bar": False,
+    }
+    if (ranks := plan.ranks).count > 1:
+        strategy = DDPStrategy(find_unused_parameters=True, broadcast_buffers=False)
+        ours |= {"strategy": strategy, "plugins": [*plugins, TorchElasticEnvironment()]}
+        ours |= {"devices": ranks.local_count, "num_nodes": ranks.count // ranks.local_count}
+    try:
+        return Trainer(**defaults | plan.trainer | ours | settings)
+    except (MisconfigurationException, TypeError, ValueError) as error:
+        raise CrossnetError(f"trainer: {error}") from error
 
 
 @contextmanager

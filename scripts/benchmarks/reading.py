@@ -25,7 +25,7 @@ def write_links(path: Path, count: int, timed: bool) -> None:
 
 def measure(path: Path) -> str:
     wall, cpu = time.perf_counter(), time.process_time()
-    from crossnet.data.own.folder import read_graphs
+    from crossnet.readers.graphs.folder import read_graphs
 
     [graph] = read_graphs(path).graphs.values()
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu

@@ -8,11 +8,11 @@ to the first iterate whose objective is within 0.1% of ours.
 import torch
 from common import timed
 
-from crossnet.data.sets.bipartite import cora
-from crossnet.product.exact import solve_labelled
-from crossnet.product.kernel import diffusion, spectral_weights
-from crossnet.product.loss import Target
-from crossnet.product.problem import Problem
+from crossnet.readers.sets.bipartite import cora
+from crossnet.solvers.exact import solve_labelled
+from crossnet.solvers.kernel import diffusion, spectral_weights
+from crossnet.solvers.loss import Target
+from crossnet.solvers.problem import Problem
 
 
 def options(parser):

@@ -41,9 +41,9 @@ VERBS = ["inspect", "train", "predict_node", "predict_pairs", "predict_all", "em
 LIBRARIES = [
     "numba",
     "crossnet.config.compose",
-    "crossnet.config.data",
+    "crossnet.jobs.verbs",
     "crossnet.runs.run",
-    "crossnet.training.work",
+    "crossnet.jobs.work",
 ]
 
 

@@ -9,9 +9,9 @@ import torch
 
 import crossnet
 from crossnet import CrossnetError, make_bipartite
-from crossnet.data.batch import GraphTensors
+from crossnet.models.tensors import GraphTensors
 from crossnet.data.partite.as_graphs import as_graphs
-from crossnet.product import methods
+from crossnet.solvers import methods
 
 QUIET = {"trainer.enable_progress_bar": False, "wandb.mode": "disabled", "trainer.accelerator": "cpu"}
 QUIET |= {"refit": False}
@@ -120,7 +120,7 @@ def test_own_product_and_kappa(fit, monkeypatch):
     monkeypatch.setattr(methods, "my_kappa", lambda z, scale: torch.exp(scale * z), raising=False)
     fixed = {"scale": 2, "penalty": 1, "reach": 1, "links": 0, "neighbours": "all"}
     choices = [
-        ("torch.add", "crossnet.product.methods.my_kappa"),
+        ("torch.add", "crossnet.solvers.methods.my_kappa"),
         ("cartesian", "diffusion"),
         ("torch.maximum", "diffusion"),
     ]

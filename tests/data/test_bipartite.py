@@ -7,10 +7,10 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.neighbors import kneighbors_graph
 
 from crossnet import CrossnetError, make_bipartite
-from crossnet.data.partite.folder import read_bipartite
-from crossnet.data.partite.similarity import from_features
+from crossnet.readers.bipartite.folder import read_bipartite
+from crossnet.data.similarity import from_features
 from crossnet.data.partite.split import CellSplitSettings, split_cells
-from crossnet.data.sets import bipartite
+from crossnet.readers.sets import bipartite
 
 LINKS = "left,right\nann,x\nann,y\nbo,y\ncy,z\n"
 

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from crossnet.data.sets import cache
+from crossnet.readers.sets import cache
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import tracemalloc
 
 import pytest
 
-from crossnet.data.sets.dblp import read_authors
+from crossnet.readers.sets.dblp import read_authors
 from crossnet.errors import CrossnetError
 
 HEAD = '<?xml version="1.0" encoding="ISO-8859-1"?>\n<!DOCTYPE dblp SYSTEM "dblp.dtd">\n<dblp>'

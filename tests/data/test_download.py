@@ -6,8 +6,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from crossnet.data.sets import download
-from crossnet.data.sets.download import PublicFile
+from crossnet.readers.sets import download
+from crossnet.readers.sets.download import PublicFile
 from crossnet.errors import CrossnetError
 
 CONTENT = b"0 1\n1 2\n"

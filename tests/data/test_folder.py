@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from omegaconf import OmegaConf
 
-from crossnet.data.own.folder import read_graphs
-from crossnet.data.own.reading import ROLES
+from crossnet.readers.graphs.folder import read_graphs
+from crossnet.readers.graphs.reading import ROLES
 from crossnet.errors import CrossnetError
 
 EDGES = "source,target\na,b\nb,c\n"
@@ -35,7 +35,7 @@ def noted(study, ending):
 def test_the_config_lists_every_setting(tmp_path):
     config = OmegaConf.load(Path(__file__).parents[2] / "conf/dataset/graphs.yaml")
     settings = OmegaConf.to_container(config.dataset)
-    assert settings.pop("_target_") == "crossnet.data.own.folder.read_graphs"
+    assert settings.pop("_target_") == "crossnet.readers.graphs.folder.read_graphs"
     assert tuple(settings["columns"]) == ROLES
     (tmp_path / "friends.csv").write_text(EDGES)
     assert named(read_graphs(**settings | {"path": tmp_path / "friends.csv"}).graphs["friends"]) == [

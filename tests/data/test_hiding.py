@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import crossnet
-from crossnet.data.hiding import training_folds
+from crossnet.data.splitters import training_folds
 from crossnet.data.split import SplitSettings, split_study
 
 

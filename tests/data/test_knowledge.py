@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from crossnet.data.sets import knowledge, multilingual
-from crossnet.data.sets.demo_triples import demo_triples
-from crossnet.data.sets.download import PublicFile, registry
+from crossnet.readers.sets import knowledge, multilingual
+from crossnet.readers.sets.demo_triples import demo_triples
+from crossnet.readers.sets.download import PublicFile, registry
 from crossnet.errors import CrossnetError
 
 

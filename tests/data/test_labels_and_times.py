@@ -5,7 +5,7 @@ import pytest
 
 import crossnet
 from crossnet.answers.reading import read_pairs, read_triples
-from crossnet.data.own.folder import read_graphs, read_knowledge_graphs
+from crossnet.readers.graphs.folder import read_graphs, read_knowledge_graphs
 from crossnet.data.split import SplitSettings, split_study
 from crossnet.errors import CrossnetError
 

@@ -9,7 +9,7 @@ from openpyxl import Workbook
 import crossnet
 from crossnet.answers import questions
 from crossnet.answers.reading import read_pairs
-from crossnet.data.tables import limits, table, text
+from crossnet.readers.tables import limits, table, text
 from crossnet.errors import CrossnetError
 
 

@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from crossnet.data.sets.nsf import award_files, read_investigators
+from crossnet.readers.sets.nsf import award_files, read_investigators
 from crossnet.errors import CrossnetError
 
 

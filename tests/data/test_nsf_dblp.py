@@ -3,8 +3,8 @@ import zipfile
 
 import pytest
 
-from crossnet.data.sets import cache
-from crossnet.data.sets.nsf_dblp import nsf_dblp
+from crossnet.readers.sets import cache
+from crossnet.readers.sets.nsf_dblp import nsf_dblp
 from crossnet.errors import CrossnetError
 
 PAIR = [(2010, ["Ann Test", "Bob Test"])]

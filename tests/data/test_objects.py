@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy import sparse
 
-from crossnet.data.own.objects import make_study
+from crossnet.readers.graphs.objects import make_study
 from crossnet.errors import CrossnetError
 
 EDGES = pd.DataFrame({"source": ["a", "b"], "target": ["b", "c"]})

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from crossnet.data.sets import public
-from crossnet.data.sets.download import PublicFile
-from crossnet.data.study import pair_keys
+from crossnet.readers.sets import public
+from crossnet.readers.sets.download import PublicFile
+from crossnet.data.study import row_keys
 from crossnet.errors import CrossnetError
 
 
@@ -17,7 +17,7 @@ def mirrored_share(study, anchors):
     counterpart = np.full(right.size, -1)
     counterpart[anchors[:, 1]] = anchors[:, 0]
     pairs = np.sort(counterpart[right.links.pairs], axis=1)
-    return np.isin(pair_keys(pairs[pairs[:, 0] >= 0]), left.links.keys).mean()
+    return np.isin(row_keys(pairs[pairs[:, 0] >= 0]), left.links.keys).mean()
 
 
 @pytest.mark.parametrize(

@@ -169,5 +169,5 @@ def test_a_name_list_may_start_with_a_node_called_node(write):
 
 def test_reading_imports_no_heavy_library():
     heavy = "{'torch', 'dgl', 'networkx', 'hydra', 'pytorch_lightning', 'wandb'}"
-    code = f"import sys, crossnet.data.own.objects; print({heavy} & set(sys.modules))"
+    code = f"import sys, crossnet.readers.graphs.objects; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

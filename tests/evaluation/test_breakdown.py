@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from crossnet.runs.arrays import load_scorer, load_split
+from crossnet.runs.store import load_scorer, load_split
 from crossnet.runs.curves import load_curves, save_curves
 
 

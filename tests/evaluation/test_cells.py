@@ -5,8 +5,8 @@ from sklearn.metrics import average_precision_score, ndcg_score, roc_auc_score, 
 
 from crossnet.data.partite.split import CellSplitSettings, Fold, split_cells
 from crossnet.data.partite.study import Cells, Partite, Side
-from crossnet.evaluation.cells import CellExam
-from crossnet.product.field import Tucker
+from crossnet.evaluation.tables import CellExam
+from crossnet.scoring.terms import Tucker
 
 
 def study(cells, one_set=False):

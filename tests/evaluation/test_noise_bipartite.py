@@ -7,8 +7,8 @@ import torch
 
 import crossnet
 from crossnet.data.partite.split import CellSplitSettings, split_cells
-from crossnet.evaluation.cells import CellExam
-from crossnet.product.field import Factors
+from crossnet.evaluation.tables import CellExam
+from crossnet.scoring.terms import Factors
 
 QUIET = {"trainer.enable_progress_bar": False, "wandb.mode": "disabled", "trainer.accelerator": "cpu"}
 MODELS = {

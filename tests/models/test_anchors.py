@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import crossnet
-from crossnet.runs.summary import run_report
+from crossnet.reports.summary import run_report
 
 TRAINED = {"trainer.max_steps": 20, "trainer.check_val_every_n_epoch": 20}
 GUESS = " (by a guessed anchor)"

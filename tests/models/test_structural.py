@@ -13,17 +13,17 @@ from scipy.special import expit
 import crossnet
 from crossnet.config.compose import compose
 from crossnet.data.build import make_alignment
-from crossnet.data.hiding import Fold
-from crossnet.data.sets.demo import demo
+from crossnet.data.splitters import Fold
+from crossnet.readers.sets.demo import demo
 from crossnet.data.split import split_study
-from crossnet.data.study import pair_keys
+from crossnet.data.study import row_keys
 from crossnet.models.structural import view
-from crossnet.models.structural.lessons import lesson
-from crossnet.models.structural.structure import structures
-from crossnet.models.structural.view import View
-from crossnet.runs.arrays import load_scorer, load_split
+from crossnet.models.structural.training_pairs import lesson
+from crossnet.features.structure import structures
+from crossnet.features.csr_graph import View
+from crossnet.runs.store import load_scorer, load_split
 from crossnet.runs.curves import load_curves
-from crossnet.runs.summary import run_report
+from crossnet.reports.summary import run_report
 from crossnet.training.fit import Fit
 from crossnet.training.plan import Plan
 
@@ -81,9 +81,9 @@ def test_traits_agree_with_networkx():
 def test_links_being_trained_on_are_hidden_from_structure_and_messages():
     task, batch = task_of(demo(people=200))
     for name, decoder in task.decoders.items():
-        links, seen = (set(pair_keys(each.graphs[name].links.T.numpy())) for each in (batch, task.seen))
+        links, seen = (set(row_keys(each.graphs[name].links.T.numpy())) for each in (batch, task.seen))
         is_link = decoder.targets.numpy() == 1
-        keys, with_embedding = pair_keys(decoder.pairs.T.numpy()), np.arange(len(is_link)) < decoder.unseen
+        keys, with_embedding = row_keys(decoder.pairs.T.numpy()), np.arange(len(is_link)) < decoder.unseen
         assert set(keys[is_link]) == links and set(keys[is_link & with_embedding]) == links - seen
         assert not decoder.inputs[:, 0].any() and decoder.mean[0] == 0  # "linked in its own graph"
 
@@ -94,7 +94,7 @@ def test_the_shift_is_the_log_odds_of_being_drawn():
     graph, structure = batch.graphs["papers"], structures(batch.graphs, task.answering_ties)["papers"]
     every = np.column_stack(np.triu_indices(graph.size, 1))
     every = every[np.isin(every, graph.links).all(axis=1)]
-    every = every[~np.isin(pair_keys(every), pair_keys(graph.links.T.numpy()))]
+    every = every[~np.isin(row_keys(every), row_keys(graph.links.T.numpy()))]
     random, hidden = np.random.default_rng(0), Fold(graph.history, graph.history)
     drawn = [lesson(structure, graph, hidden, 10**6, random) for _ in range(30)]
     pairs, shift = (
@@ -158,7 +158,7 @@ def test_probabilities_add_up_to_the_links_that_are_missing(run):
         load_scorer(run.path / "scorers/train.npz", "papers"),
     )
     pairs = np.column_stack(np.triu_indices(each.graph.size, 1))
-    pairs = pairs[~np.isin(pair_keys(pairs), each.train.keys)]
+    pairs = pairs[~np.isin(row_keys(pairs), each.train.keys)]
     assert expit(scorer.pairs(pairs)).sum() == pytest.approx(len(each.train) / 9, rel=0.35)
 
 

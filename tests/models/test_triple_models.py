@@ -8,16 +8,16 @@ import torch
 from torch.nn.functional import cross_entropy, softplus
 
 from crossnet.config.compose import compose
-from crossnet.data.batch import Batch, BatchSettings
+from crossnet.models.tensors import Batch, BatchSettings
 from crossnet.data.build import make_alignment
-from crossnet.data.sets.demo_triples import demo_triples
-from crossnet.data.sets.multilingual import dbp5l
+from crossnet.readers.sets.demo_triples import demo_triples
+from crossnet.readers.sets.multilingual import dbp5l
 from crossnet.data.split import SplitSettings, split_study
 from crossnet.data.study import Graph, Links, Study
-from crossnet.models.matching import AnchorUse, Groups, find_ties
-from crossnet.models.task import LinkTask
+from crossnet.alignment.entities import AnchorUse, Groups, find_ties
+from crossnet.models.model import LinkTask
 from crossnet.models.triples.candidates import Candidates
-from crossnet.models.triples.rules import TERMS, Rules
+from crossnet.features.rules import TERMS, Rules
 from crossnet.ops.messages import edge_sum, gathered_sum
 from crossnet.training.anchors import doubtful_alignments
 from crossnet.training.optimizers import Adagrad

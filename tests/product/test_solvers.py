@@ -13,14 +13,14 @@ from scipy.special import expit
 from crossnet import CrossnetError
 from crossnet.ops.propagate import Adjacency
 from crossnet.ops.sparse import top_of_product
-from crossnet.product.exact import solve_complete, solve_labelled
-from crossnet.product.field import Factors, Field, Spikes
-from crossnet.product.kernel import KAPPAS, PRODUCTS, Transformed, spectral_weights
-from crossnet.product.loss import Target
-from crossnet.product.low_rank import FactorPrior, ProductPrior, solve_factors
-from crossnet.product.scorer import CellScorer
-from crossnet.product.search import Axis, best_of, climb
-from crossnet.product.spectrum import Spectrum, decompose, normalised
+from crossnet.solvers.exact import solve_complete, solve_labelled
+from crossnet.scoring.terms import Factors, Field, Spikes
+from crossnet.solvers.kernel import KAPPAS, PRODUCTS, Transformed, spectral_weights
+from crossnet.solvers.loss import Target
+from crossnet.solvers.low_rank import FactorPrior, ProductPrior, solve_factors
+from crossnet.scoring.table import CellScorer
+from crossnet.solvers.search import Axis, best_of, climb
+from crossnet.solvers.spectrum import Spectrum, decompose, normalised
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]

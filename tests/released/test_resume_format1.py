@@ -68,7 +68,7 @@ def test_stored_ratings_stay_ratings(runs, monkeypatch, values, expected):
     keyed = {"dataset": {"values": None}}
     monkeypatch.setattr(migration, "_defaults", lambda name: defaults(name) if name == "config" else keyed)
     stored = yaml.safe_load((runs / "table/config.yaml").read_text())
-    stored["dataset"] = {"name": "bipartite", "_target_": "crossnet.data.partite.folder.read_bipartite"}
+    stored["dataset"] = {"name": "bipartite", "_target_": "crossnet.readers.bipartite.folder.read_bipartite"}
     save_arrays(runs / "table/split.npz", {"value": values})
     assert migration.migrated(stored, runs / "table")["dataset"].get("values") == expected
 

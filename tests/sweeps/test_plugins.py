@@ -18,7 +18,7 @@ import crossnet
 PROBE = """
 import os, signal, torch
 from pathlib import Path
-from crossnet.data.sets.demo import demo
+from crossnet.readers.sets.demo import demo
 from crossnet.training.reporting import Reporting
 
 def threads(people, anchors, seed):

@@ -3,7 +3,7 @@ import pytest
 
 import crossnet
 from crossnet.config.keys import choices
-from crossnet.models.task import LinkTask
+from crossnet.models.model import LinkTask
 
 PAPER_PRESETS = ["separated", "vgae", *(f"m{number}" for number in range(1, 14))]
 

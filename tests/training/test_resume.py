@@ -23,7 +23,7 @@ JOB = [
 # Runs a job once for each moment, in a fork that sends itself a signal just before that file is renamed.
 KILLER = """
 import os, signal, sys
-import crossnet.training.work, torch._dynamo
+import crossnet.jobs.work, torch._dynamo
 from crossnet.cli import run
 rename, moment = os.replace, 0
 def replace(*paths):

@@ -202,7 +202,7 @@ def in_two_processes(*words):
 SPY = """
 import json, os, sys
 from crossnet import cli
-from crossnet.models.task import LinkTask
+from crossnet.models.model import LinkTask
 
 steps, encode, export = [], LinkTask._encode, LinkTask.export
 

@@ -16,7 +16,7 @@ import yaml
 from wandb.proto.wandb_internal_pb2 import Record
 
 import crossnet
-from crossnet.training.tracking import Tracker
+from crossnet.jobs.tracking import Tracker
 
 ROOT = Path(__file__).parents[2]
 BLOCK, HEADER = 32768, 7
@@ -154,7 +154,7 @@ def test_a_requested_artifact_is_a_run_that_answers(train, ring, here, monkeypat
 @pytest.mark.parametrize("step", [1, 4], ids=["mid-run", "at the finish"])
 @pytest.mark.parametrize("part", ["server", "service"])
 def test_an_outage_costs_no_run(command, quick_words, server, monkeypatch, part, step):
-    monkeypatch.setattr("crossnet.training.tracking.FINISH_SECONDS", 0.5)
+    monkeypatch.setattr("crossnet.jobs.tracking.FINISH_SECONDS", 0.5)
     log = Tracker.log
 
     def log_then_fail(self, stage, now, values):
@@ -243,7 +243,7 @@ def test_a_terminal_without_a_login_gets_no_prompt(quick_words, here):
 
 def test_an_unreachable_server_means_offline(command, quick_words, here, monkeypatch):
     monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
-    monkeypatch.setattr("crossnet.training.tracking.START_SECONDS", 1)
+    monkeypatch.setattr("crossnet.jobs.tracking.START_SECONDS", 1)
     result = command(*quick_words, "dataset.people=100", "wandb.mode=auto", "hydra.run.dir=run")
     assert result.status == 0
     assert "recorded offline" in result.err

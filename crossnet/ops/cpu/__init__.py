@@ -8,7 +8,7 @@ from crossnet.ops.cpu.layer import PARTS, convolve, convolve_backward
 from crossnet.ops.cpu.pairs import add_rows, mean_softplus, pair_dot, pair_gradients
 from crossnet.ops.cpu.paths import count_paths
 from crossnet.ops.cpu.ranking import count_ahead, top_of_product
-from crossnet.ops.cpu.sampling import free_cells
+from crossnet.ops.cpu.sampling import free_pairs
 
 __all__ = [
     "PARTS",
@@ -18,7 +18,7 @@ __all__ = [
     "count_ahead",
     "count_paths",
     "follow_torch_threads",
-    "free_cells",
+    "free_pairs",
     "mean_softplus",
     "pair_dot",
     "pair_gradients",

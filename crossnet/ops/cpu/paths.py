@@ -1,6 +1,6 @@
 """A kernel for the short paths between listed pairs.
 
-A graph is the starts, columns, weights and ways of its symmetric compressed rows. A way is 1 for a link out
+A graph is the starts, columns, weights and directions of its symmetric compressed rows. A direction is 1 for a link out
 of the row's node, 2 for a link into it, and 3 for both.
 """
 
@@ -14,27 +14,31 @@ PATHS = 10
 
 @kernel
 def count_paths(
-    graph: tuple[np.ndarray, ...], passes: np.ndarray, sources: np.ndarray, targets: np.ndarray, threads: int
+    graph: tuple[np.ndarray, ...],
+    inverse_degrees: np.ndarray,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    threads: int,
 ) -> np.ndarray:
     """(m, PATHS) for pairs that are sorted by source.
 
-    The columns: the link's weight forwards, and backwards; shared neighbours; the same by `passes`; the same
-    by weight; three-step paths by √passes; and shared neighbours by `passes` for each of the four ways.
+    The columns: the link's weight forwards, and backwards; shared neighbours; the same by `inverse_degrees`; the same
+    by weight; three-step paths by their roots; and shared neighbours by `inverse_degrees` for each of the four directions.
 
     Args:
-        passes: (n,) what a path through each node counts for. Nothing is spent on a node with 0.
+        inverse_degrees: (n,) what a path through each node counts for. Nothing is spent on a node with 0.
     """
     out = np.zeros((len(sources), PATHS), np.float32)
     for thread in numba.prange(threads):
         start, stop = len(sources) * thread // threads, len(sources) * (thread + 1) // threads
-        _count_paths(graph, passes, sources, targets, out, start, stop)
+        _count_paths(graph, inverse_degrees, sources, targets, out, start, stop)
     return out
 
 
 @helper
 def _count_paths(
     graph: tuple[np.ndarray, ...],
-    passes: np.ndarray,
+    inverse_degrees: np.ndarray,
     sources: np.ndarray,
     targets: np.ndarray,
     out: np.ndarray,
@@ -42,22 +46,25 @@ def _count_paths(
     stop: int,
 ) -> None:
     """Two steps are taken once from each source, and one from each target."""
-    starts, columns, weights, ways = graph
-    first, second, sums = np.full(len(passes), -1), np.zeros(len(passes)), np.zeros(PATHS)
-    roots = np.sqrt(passes)
+    starts, columns, weights, directions = graph
+    first, second, sums = np.full(len(inverse_degrees), -1), np.zeros(len(inverse_degrees)), np.zeros(PATHS)
+    roots = np.sqrt(inverse_degrees)
     while pair < stop:
         source = sources[pair]
         for entry in range(starts[source], starts[source + 1]):
             near = columns[entry]
             first[near] = entry
-            if passes[near]:
+            if inverse_degrees[near]:
                 for step in range(starts[near], starts[near + 1]):
                     second[columns[step]] += roots[near]
         while pair < stop and sources[pair] == source:
             target, sums[:] = targets[pair], 0
             link = first[target]
             if link >= 0:
-                sums[0], sums[1] = weights[link] * (ways[link] & 1), weights[link] * (ways[link] >> 1)
+                sums[0], sums[1] = (
+                    weights[link] * (directions[link] & 1),
+                    weights[link] * (directions[link] >> 1),
+                )
             for entry in range(starts[target], starts[target + 1]):
                 near = columns[entry]
                 if near != source:
@@ -65,17 +72,17 @@ def _count_paths(
                 start = first[near]
                 if start >= 0:
                     sums[2] += 1
-                    sums[3] += passes[near]
-                    sums[4] += passes[near] * np.sqrt(weights[start] * weights[entry])
-                    for way in range(4):
-                        sums[6 + way] += passes[near] * (
-                            ways[start] >> (way >> 1) & ways[entry] >> (way & 1) & 1
+                    sums[3] += inverse_degrees[near]
+                    sums[4] += inverse_degrees[near] * np.sqrt(weights[start] * weights[entry])
+                    for kind in range(4):
+                        sums[6 + kind] += inverse_degrees[near] * (
+                            directions[start] >> (kind >> 1) & directions[entry] >> (kind & 1) & 1
                         )
             sums[5] = max(sums[5], 0.0)
             out[pair] = sums
             pair += 1
         for near in columns[starts[source] : starts[source + 1]]:
             first[near] = -1
-            if passes[near]:
+            if inverse_degrees[near]:
                 for step in range(starts[near], starts[near + 1]):
                     second[columns[step]] = 0

@@ -1,4 +1,4 @@
-"""A kernel that draws free cells."""
+"""A kernel that draws free pairs."""
 
 import numba
 import numpy as np
@@ -6,12 +6,12 @@ import numpy as np
 from crossnet.ops.cpu.compiler import kernel
 
 CHUNK = 2048
-STRIDE = 8  # taken cells compared at once; one at a time, the processor would mispredict at every draw
+STRIDE = 8  # taken pairs compared at once; one at a time, the processor would mispredict at every draw
 
 
 @kernel
-def free_cells(free_before: np.ndarray, count: int, columns: int, jitter: np.ndarray) -> np.ndarray:
-    """(2, s) the cells of `FreeCells.sample`, at the share `jitter` of the way through each stretch."""
+def free_pairs(free_before: np.ndarray, count: int, columns: int, jitter: np.ndarray) -> np.ndarray:
+    """(2, s) the pairs of `NonLinks.sample`, at the share `jitter` of the way through each stretch."""
     out, stretch = np.empty((2, len(jitter)), np.int64), count / max(len(jitter), 1)
     for chunk in numba.prange(-(-len(jitter) // CHUNK)):
         first = chunk * CHUNK

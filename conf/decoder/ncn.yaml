@@ -1,0 +1,1 @@
+_target_: crossnet.models.ncn.NCN

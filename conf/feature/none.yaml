@@ -1,0 +1,1 @@
+_target_: null  # no pair feature besides the built-in ones; see docs/extending.md

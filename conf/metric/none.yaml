@@ -1,0 +1,1 @@
+_target_: null  # no metric besides the built-in ones; see docs/extending.md

@@ -1,0 +1,1 @@
+_target_: crossnet.models.samplers.Sampler  # non-links, each equally likely

@@ -1,0 +1,1 @@
+"""Deciding which nodes of different graphs are the same entity."""

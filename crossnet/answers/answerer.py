@@ -1,0 +1,145 @@
+"""Answers by name for one graph of a run, of any kind."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from crossnet.answers.guests import Host
+from crossnet.answers.names import Directory
+from crossnet.answers.questions import Columns, Nodes, Question, Rows, checked_top, find_nodes, refuse
+from crossnet.answers.reading import ASKED, one_query, read_links, read_queries
+from crossnet.answers.tables import ranked, vector_table, with_ids, with_scores
+from crossnet.data.links import Links
+from crossnet.data.matrices import known_answers
+from crossnet.data.node_types import candidates_by_type
+from crossnet.data.study import Graph
+from crossnet.errors import CrossnetError, unknown
+from crossnet.readers.bipartite.study import TWO_SIDES
+from crossnet.readers.tables.table import TRIPLES
+from crossnet.scoring.scorer import Scorer, filled
+
+
+class Answerer:
+    """Args: side, of a table, the one whose nodes are asked about; host, what finds other graphs' nodes."""
+
+    def __init__(
+        self, graph: Graph, scorer: Scorer, side: str | None = None, host: Host | None = None
+    ) -> None:
+        self.graph, self.scorer, self.host = graph, scorer, host
+        # Two sides answer to left and right, whatever else they are called.
+        sides = dict(zip(TWO_SIDES, (0, 1), strict=True)) if len(graph.sides) == 2 else {}
+        sides |= {name: place for place, name in enumerate(graph.sides)}
+        if side is not None and side not in sides:
+            raise unknown("graph", str(side), graph.sides)
+        self.side = 0 if side is None else sides[side]
+        self.sets = [graph.node_set(end) for end in range(len(graph.roles))]
+        self.ends = graph.links.pairs.shape[1]
+        self.evidence = [scorer.has_evidence(end) for end in range(len(self.sets))]
+
+    @cached_property
+    def directories(self) -> list[Directory]:
+        """For each place in a link."""
+        if self.graph.sides:
+            return list(map(Directory, self.sets))
+        nodes = self.host or Directory(self.sets[0])
+        return [nodes, nodes, *(Directory(each, "relation") for each in self.sets[2:])]
+
+    def answer(self, question: Question) -> pd.DataFrame:
+        if question.why and not self.scorer.explains:
+            raise CrossnetError(
+                "why: only decoder=structural, as in model=bridge on plain graphs, gives reasons"
+            )
+        if question.pairs is not None:
+            table = read_links(self.graph, question.pairs, question.columns, question.header)
+            links = table.find(self.directories)
+            answerer = self._about(links[:, : self.ends])
+            columns = answerer.scorer.columns(links, why=question.why)
+            return with_scores(table.frame, columns, answerer._has_evidence(links))
+        queries = self._queries(question)
+        ends = np.flatnonzero((queries == ASKED).any(axis=0)[: self.ends])
+        allowed = question.allowed(self.directories[ends[0] if len(ends) else 1])
+        top = checked_top(question.top, len(queries), len(allowed), question.why)
+        return self._about(queries[:, : self.ends], allowed)._complete(queries, allowed, top, question.why)
+
+    def vectors(self, nodes: Nodes | None) -> pd.DataFrame:
+        found = find_nodes(self.directories[self.side], "nodes", nodes)
+        answerer = self._about(found)
+        return vector_table(
+            answerer.sets[self.side], answerer.scorer.embed(self.side), answerer.evidence[self.side], found
+        )
+
+    def links(self, pairs: Rows, columns: Columns, header: bool | None) -> tuple[Links, Links]:
+        """The different links and non-links of a table to evaluate, among the graph's own nodes."""
+        directories = [Directory(it.node_set) if it is self.host else it for it in self.directories]
+        return read_links(self.graph, pairs, columns, header).labelled(self.graph, directories)
+
+    def _queries(self, question: Question) -> np.ndarray:
+        """(q, k) with ASKED once in each row."""
+        graph, nodes = self.graph, {"node": question.node, "nodes": question.nodes}
+        if graph.relations is None:
+            refuse("{}: this graph has no relations; give node, nodes or pairs", **question.triple)
+        else:
+            refuse("{}: on a knowledge graph, give two of head, relation and tail, or queries", **nodes)
+        if question.queries is not None:
+            refuse("give queries or {}, not both", **nodes, **question.triple)
+            return read_queries(graph, question.queries, question.columns, question.header).find(
+                self.directories
+            )
+        if graph.relations is not None:
+            return one_query(graph, question.triple).find(self.directories)
+        if self.ends > 2:
+            raise CrossnetError(
+                f"give pairs, or queries: a table with all but one of {', '.join(graph.roles)}"
+            )
+        asked = question.asked(self.directories[self.side])
+        return filled(np.full((len(asked), 2), ASKED), self.side, asked)
+
+    def _complete(self, queries: np.ndarray, allowed: np.ndarray, top: int, why: bool) -> pd.DataFrame:
+        """The best `top` links that are not known for each query, with the (c,) `allowed` nodes as answers.
+
+        A node without evidence is never suggested, and gets one flagged row in place of suggestions.
+        """
+        graph, answerable, found = self.graph, self._has_evidence(queries), []
+        for end in np.flatnonzero((queries == ASKED).any(axis=0)).tolist() or [1]:
+            asked, usable = np.flatnonzero(answerable & (queries[:, end] == ASKED)), self.evidence[end]
+            if end < self.ends:
+                usable = usable & np.isin(np.arange(graph.size), allowed)
+            places, answers = [asked[:0]], [asked[:0]]
+            for rows, fitting in (
+                candidates_by_type(graph, graph.links, queries[asked], end) if len(asked) else ()
+            ):
+                answerable[asked[rows]] = fitting.any()
+                if len(among := np.flatnonzero(usable & fitting)):
+                    known = known_answers(graph, graph.settled(), some := queries[asked[rows]], end)[:, among]
+                    row, column = self.scorer.best(some, end, among, known, top)
+                    places.append(asked[rows[row]])
+                    answers.append(among[column])
+            place, answer = np.concatenate(places), np.concatenate(answers)
+            columns = self.scorer.columns(filled(queries[place], end, answer), end, why)
+            found.append(pd.DataFrame({"place": place, "answer": answer, **columns}))
+        place, answer, rest = ranked(pd.concat(found), np.flatnonzero(~answerable))
+        links = np.where(queries[place] == ASKED, answer[:, None], queries[place])
+        ends = {
+            role: (each, nodes) for role, each, nodes in zip(graph.roles, self.sets, links.T, strict=True)
+        }
+        return with_ids(
+            {role: ends[role] for role in (graph.roles if graph.relations is None else TRIPLES.ids)}, rest
+        )
+
+    def _has_evidence(self, tuples: np.ndarray) -> np.ndarray:
+        return np.all(
+            [known[it] | (it == ASKED) for known, it in zip(self.evidence, tuples.T, strict=True)], axis=0
+        )
+
+    def _about(self, *nodes: np.ndarray) -> Answerer:
+        """The answerer whose graph has all of these nodes, which may be other graphs'."""
+        guests = any((each >= self.graph.size).any() for each in nodes)
+        return self._with_guests if self.host and (guests or self.host.bare_nodes) else self
+
+    @cached_property
+    def _with_guests(self) -> Answerer:
+        assert self.host is not None
+        return Answerer(*self.host.with_guests)

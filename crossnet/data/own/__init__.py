@@ -1,1 +1,0 @@
-"""Studies from a user's own folders and objects."""

@@ -1,1 +1,0 @@
-"""The parts for knowledge graphs."""

@@ -1,0 +1,1 @@
+"""From files, data frames and public sets to a study."""

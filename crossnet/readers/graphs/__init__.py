@@ -1,0 +1,1 @@
+"""Plain graphs and triples from a user's own folders and objects."""

@@ -1,0 +1,68 @@
+"""Giving a graph's nodes their types: from the node list, or because the links plainly have two modes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from crossnet.data.build import name_key, note
+from crossnet.data.node_types import MAX_TYPES, two_modes, types_in
+from crossnet.data.study import Alignment, Graph
+from crossnet.errors import CrossnetError
+from crossnet.readers.graphs.reading import Reading
+from crossnet.readers.tables.values import Table
+
+
+def with_given_types(graph: Graph, texts: np.ndarray, table: Table, notes: list[str]) -> Graph:
+    """From (n,) `texts`, whose case and spacing do not count. Nodes with a blank are a type of their own."""
+    codes, spellings = pd.factorize(texts)
+    names, types = np.unique([name_key(each) for each in spellings], return_inverse=True)
+    if len(names) > MAX_TYPES:
+        raise CrossnetError(
+            f"{table.label}: {len(names):,} node types are over the limit of {MAX_TYPES}; "
+            f"{table.options.how_to_ignore('type')}"
+        )
+    if len(names) == 1:
+        return replace(graph, type_names=(str(names[0]),))
+    note(notes, table.label, "node types, which are suggested only as the links pair them", len(names))
+    note(notes, table.label, "nodes without a type", np.count_nonzero(texts == ""))
+    return replace(graph, types=types[codes], type_names=tuple(names.tolist()))
+
+
+def with_two_modes(graph: Graph, tables: Sequence[np.ndarray], reading: Reading) -> Graph:
+    """Args: tables, (m, 2) the links as each table lists them. Only the first, not held out, decides."""
+    pairs = tables[0]
+    if (types := two_modes(pairs[pairs[:, 0] != pairs[:, 1]], graph.size)) is None:
+        return graph
+    for pairs in tables[1:]:
+        for column, (nodes, partners) in enumerate([pairs.T, pairs.T[::-1]]):
+            new = types[nodes] == 2
+            types[nodes[new]] = np.where(types[partners[new]] == 2, column, 1 - types[partners[new]])
+    one, other = (repr(graph.nodes[types == mode][0]) for mode in (0, 1))
+    reading.notes.append(
+        f"{graph.name}: every link joins a node like {one} to one like {other}, so only such pairs are "
+        f"suggested; {reading.options.prefix}columns.type=false allows any"
+    )
+    # A slash is in no graph's name, so no other graph has a type of these names.
+    return replace(graph, types=types, type_names=(f"{graph.name}/sources", f"{graph.name}/targets", ""))
+
+
+def with_types_by_anchors(graphs: Mapping[str, Graph], alignments: Sequence[Alignment]) -> dict[str, Graph]:
+    """A node with neither a type nor a link takes the type that its counterpart would have."""
+    graphs = dict(graphs)
+    for each in alignments:
+        for other, name, anchors in (
+            (each.left, each.right, each.pairs),
+            (each.right, each.left, each.pairs[:, ::-1]),
+        ):
+            graph = graphs[name]
+            if graph.types is not None and "" in graph.type_names:
+                blank = ((graph.types == graph.type_names.index("")) & ~graph.linked(graph.links))[
+                    anchors[:, 1]
+                ]
+                found = types_in(graph, graphs[other], anchors[~blank])[anchors[:, 0]]
+                types, usable = graph.types.copy(), blank & (found < len(graph.type_names))
+                types[anchors[usable, 1]] = found[usable]
+                graphs[name] = replace(graph, types=types)
+    return graphs
