@@ -1,13 +1,11 @@
 """The verbs. Each imports only what it needs, so that `predict` starts fast."""
 
-from __future__ import annotations
-
 import signal
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal
 
 from crossnet.errors import CrossnetError, Stopped
 from crossnet.files import new_output_folder
@@ -25,8 +23,8 @@ if TYPE_CHECKING:
     from crossnet.runs.run import Run
     from crossnet.theory.inspection import Inspection
 
-    OneGraph: TypeAlias = str | Path | pd.DataFrame | sparray | spmatrix | Graph | DGLGraph
-    Data: TypeAlias = Study | OneGraph | Mapping[str, OneGraph | Mapping[str, OneGraph]]
+    type OneGraph = str | Path | pd.DataFrame | sparray | spmatrix | Graph | DGLGraph
+    type Data = Study | OneGraph | Mapping[str, OneGraph | Mapping[str, OneGraph]]
 
 # Hydra's state and torch's random generator belong to the process, so threads take turns with them.
 _TURN = threading.RLock()

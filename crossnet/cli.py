@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import sys
+from annotationlib import Format
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -196,7 +197,7 @@ def _question(verb: str, words: list[str]) -> tuple[Any, dict[str, Any]]:
 
 
 def _arguments(verb: str, function: Callable[..., Any], settings: dict[str, str]) -> dict[str, Any]:
-    allowed = inspect.signature(function).parameters
+    allowed = inspect.signature(function, annotation_format=Format.STRING).parameters
     question: dict[str, Any] = {}
     for key, value in settings.items():
         name, _, role = key.partition(".")

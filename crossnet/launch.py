@@ -91,7 +91,7 @@ def _sweep(settings: list[str], options: list[str], folder: Path) -> None:
     with new_ledger(folder) as ledger:
         try:
             _hydra(_sweep_job, [*settings, "hydra.mode=MULTIRUN", *options], words=settings, ledger=ledger)
-        except (Stopped, KeyboardInterrupt):
+        except Stopped, KeyboardInterrupt:
             say(f"To finish the sweep, repeat its command with hydra.sweep.dir={shlex.quote(str(folder))}")
             raise
         except CrossnetError:

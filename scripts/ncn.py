@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from crossnet.models.tensors import GraphTensors
 from crossnet.data.matrices import link_matrix
 from crossnet.evaluation.evaluator import EvaluationSettings
 from crossnet.evaluation.links import LinkExam
+from crossnet.models.tensors import GraphTensors
 
 WIDTH, BATCH, STEPS, PATIENCE = 32, 2048, 600, 4
 

@@ -8,12 +8,12 @@ from statistics import mean
 
 import numpy as np
 from common import finished_run, markdown, print_tables, spread
+from crossnet.data.partite.split import CellSplitSettings, split_cells
 from scipy.spatial.distance import pdist, squareform
 
 import crossnet
-from crossnet.data.partite.split import CellSplitSettings, split_cells
-from crossnet.readers.sets.bipartite import yamanishi
 from crossnet.evaluation.metrics import auc_and_ap
+from crossnet.readers.sets.bipartite import yamanishi
 
 PAPER = {"evaluation.protocol": "paper"}
 # The slides' method uses the given graphs alone.

@@ -16,11 +16,11 @@ from scipy import stats
 from scipy.special import expit
 
 from crossnet.data.build import clean_links, make_alignment
-from crossnet.readers.sets import public
 from crossnet.data.split import SplitSettings, split_study
 from crossnet.data.study import Graph, Study, row_keys
 from crossnet.evaluation.evaluator import EvaluationSettings
 from crossnet.evaluation.links import LinkExam
+from crossnet.readers.sets import public
 from crossnet.runs.store import load_scorer, load_split
 
 SEEDS = range(3)

@@ -9,10 +9,10 @@ import numpy as np
 from common import finished_run, markdown, print_tables, spread, with_shuffled_anchors
 
 from crossnet.data.matrices import as_facts
-from crossnet.readers.sets.multilingual import dbp5l
 from crossnet.evaluation.evaluator import EvaluationSettings
 from crossnet.evaluation.results import exams
 from crossnet.features.rules import TERMS
+from crossnet.readers.sets.multilingual import dbp5l
 from crossnet.runs.store import load_scorer, load_split
 
 PAPER_PRESETS = ["separated", "m1", "m2", "m5", "m11", "m12", "m13"]

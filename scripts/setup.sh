@@ -17,12 +17,13 @@ refuse() {
 fault() {
   "$1" -c '
 import platform, sys
-if (sys.platform, platform.machine()) == ("darwin", "x86_64") and sys.version_info[:2] > (3, 12):
-    print("is too new for the last torch for Intel Macs; put PYTHON=python3.12 before the command")
-elif not (3, 11) <= sys.version_info[:2] <= (3, 13):
-    print("is Python %s, and crossnet needs 3.11, 3.12 or 3.13; install one, "
-          "and put PYTHON=python3.12 or its like before the command" % platform.python_version())
-' 2>/dev/null || echo "does not run; install Python 3.11, 3.12 or 3.13, and set PYTHON to it"
+if (sys.platform, platform.machine()) == ("darwin", "x86_64"):
+    print("is for Intel Macs, for which torch has no build since Python 3.12; "
+          "on Apple silicon set PYTHON to an arm64 Python, and otherwise use Linux, as in a container")
+elif sys.version_info[:2] < (3, 14):
+    print("is Python %s, and crossnet needs 3.14 or later; install one, "
+          "and put PYTHON=python3.14 or its like before the command" % platform.python_version())
+' 2>/dev/null || echo "does not run; install Python 3.14 or later, and set PYTHON to it"
 }
 
 # Whether .venv holds nothing but what `python -m venv` puts there.
@@ -36,7 +37,7 @@ if [ -e .venv ] || [ -L .venv ]; then
     rm -rf .venv  # its first install was cut short
   elif [ -n "$(fault .venv/bin/python)" ] || ! .venv/bin/python -m pip --version >/dev/null 2>&1; then
     [ -f $mark ] || bare ||
-      refuse "$PWD/.venv has no working Python 3.11 to 3.13 with pip, and may be yours; move it away"
+      refuse "$PWD/.venv has no working Python 3.14 or later with pip, and may be yours; move it away"
     rm -rf .venv
   fi
 fi
@@ -52,5 +53,6 @@ if [ ! -e .venv ]; then
 fi
 echo "Installing crossnet$extras into .venv; the first time takes a few minutes." >&2
 .venv/bin/python -m pip install --quiet --prefer-binary --constraint scripts/constraints.txt --editable ".$extras"
+scripts/dgl.sh .venv/bin/python || echo "setup.sh: going on without DGL, which only encoder=sage and gat need" >&2
 echo "$inputs" > "$stamp"
 trap - EXIT

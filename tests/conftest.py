@@ -34,6 +34,7 @@ def real_data(monkeypatch):
 QUICK = {"trainer.max_steps": 4, "trainer.enable_progress_bar": False, "wandb.mode": "disabled"}
 QUICK |= {"trainer.accelerator": "cpu", "trainer.check_val_every_n_epoch": 2, "evaluation.baselines": False}
 QUICK |= {"refit": False}
+EPOCHS = "trainer.check_val_every_n_epoch"
 
 
 @pytest.fixture
@@ -47,6 +48,12 @@ def here(tmp_path, monkeypatch):
 def quick_words():
     """Settings for a few silent steps."""
     return [f"{key}={value}" for key, value in QUICK.items()]
+
+
+@pytest.fixture(scope="session")
+def solver_words():
+    """The same for a solver, which refuses the settings of networks."""
+    return [f"{key}={value}" for key, value in QUICK.items() if key != EPOCHS]
 
 
 @pytest.fixture
@@ -68,7 +75,10 @@ def train(tmp_path_factory):
 
     def run(data=None, out=None, **settings):
         small = {"dataset.people": 100} if data is None else {}
-        return crossnet.train(data, out=out or tmp_path_factory.mktemp("run"), **QUICK | small | settings)
+        is_table = getattr(data, "kind", None) == "bipartite" or "bipartite" in str(settings.get("dataset"))
+        solves = is_table and settings.get("model", "top") in ("top", "tk", "mc", "grmc")
+        quick = {key: value for key, value in QUICK.items() if not (solves and key == EPOCHS)}
+        return crossnet.train(data, out=out or tmp_path_factory.mktemp("run"), **quick | small | settings)
 
     return run
 

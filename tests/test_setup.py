@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -54,7 +53,7 @@ def setup(here):
 
 @pytest.mark.parametrize(
     ("minor", "system", "advice"),
-    [(10, "linux", "PYTHON="), (14, "linux", "PYTHON="), (13, "darwin", "Intel")],
+    [(10, "linux", "PYTHON="), (14, "linux", "PYTHON="), (12, "darwin", "Intel")],
 )
 def test_an_unfit_python_gets_one_line_and_leaves_nothing(setup, python, minor, system, advice):
     result = setup(python(minor, system))
@@ -88,18 +87,9 @@ def test_the_users_environment_is_never_deleted(setup, python, mine, minor):
     assert ("move it away" in result.stderr) == (minor == 10)
 
 
-@pytest.mark.parametrize(
-    ("system", "machine", "allowed"),
-    [
-        ("linux", "x86_64", ["2.13.0"]),
-        ("win32", "AMD64", ["2.13.0"]),
-        ("darwin", "arm64", ["2.11.0", "2.13.0"]),
-        ("darwin", "x86_64", ["2.2.2"]),
-    ],
-)
-def test_each_system_may_take_a_torch_that_has_a_wheel_for_it(system, machine, allowed):
+def test_a_mac_may_take_the_last_torch_for_macos_13():
     lines = (ROOT / "scripts/constraints.txt").read_text().splitlines()
-    lines += tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    rules = [Requirement(line) for line in lines if line.startswith("torch")]
-    rules = [it for it in rules if it.marker.evaluate({"sys_platform": system, "platform_machine": machine})]
-    assert [it for it in ("2.2.2", "2.11.0", "2.13.0") if all(it in r.specifier for r in rules)] == allowed
+    pins = [Requirement(line) for line in lines if line.startswith("torch")]
+    for system, allowed in (("darwin", True), ("linux", False), ("win32", False)):
+        (pin,) = (each for each in pins if each.marker.evaluate({"sys_platform": system}))
+        assert "2.13.0" in pin.specifier and ("2.11.0" in pin.specifier) == allowed

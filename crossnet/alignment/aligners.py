@@ -1,7 +1,5 @@
 """Aligners: from training links and given anchors to the entities that graphs have in common."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -74,7 +72,7 @@ class Aligner(ABC):
 
 
 class ByTransduction(Aligner):
-    """For plain graphs: the pairs whose share is above `margin`, but for those that the user has ruled out."""
+    """For plain graphs: the pairs whose share is above `margin`, unless the user has ruled them out."""
 
     def infer(
         self, core: Core, extended: Sequence[Alignment], nodes: DisjointSets, relations: DisjointSets

@@ -1,7 +1,5 @@
 """Which nodes and relations of different graphs are one entity: the result, and the sets that grow to it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Likely missing anchors by name, and how well held-out anchors are found."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Answers by name for one graph of a run, of any kind."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

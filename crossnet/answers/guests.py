@@ -1,7 +1,5 @@
 """Answering for nodes that a model knows only through another graph."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -108,7 +106,7 @@ class Host(Directory):
                 (node,) = directory.find([name], lambda _: self.graph)
                 entity = (
                     (label, node)
-                    if lender.entientities is None or lender.entities[node] < 0
+                    if lender.entities is None or lender.entities[node] < 0
                     else lender.entities[node]
                 )
                 how = start + node, f"names that only {label} has are scored through that graph"

@@ -1,7 +1,5 @@
 """Finding nodes and relations by what users call them."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Writing answers to a file, and never over one of the user's."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re

@@ -1,11 +1,8 @@
 """The forms in which users put their questions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,10 +13,10 @@ from crossnet.errors import CrossnetError
 from crossnet.memory import free_memory
 
 # Ids or display names; or the path of a file that lists them.
-Nodes: TypeAlias = Iterable[str | int] | str | Path
+type Nodes = Iterable[str | int] | str | Path
 # Pairs, triples or queries: a file, a data frame, or a list of tuples.
-Rows: TypeAlias = str | Path | pd.DataFrame | Iterable[Sequence[str | int | None]]
-Columns: TypeAlias = Mapping[str, str] | None
+type Rows = str | Path | pd.DataFrame | Iterable[Sequence[str | int | None]]
+type Columns = Mapping[str, str] | None
 FILE_TYPES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".parquet")
 MAX_ANSWERS = 200_000_000
 ANSWER_BYTES = 600  # for each row, from ranking to printing; reasons double it

@@ -1,7 +1,5 @@
 """Reading the tables that questions come in: links, queries and lists of nodes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -52,7 +50,7 @@ class NamedLinks:
         return found
 
     def labelled(self, graph: Graph, directories: Sequence[Directory]) -> tuple[Links, Links]:
-        """The different links and non-links, in the rows whose names are all known. The others are counted."""
+        """The different links and non-links, in the rows whose names are all known. Others are counted."""
         assert self.table is not None
         known = np.all(
             [each.has(names) for each, names in zip(directories, self.names.T, strict=True)], axis=0
@@ -101,7 +99,7 @@ def read_links(graph: Graph, rows: Any, columns: Mapping[str, str] | None, heade
 def read_queries(
     graph: Graph, rows: Any, columns: Mapping[str, str] | None, header: bool | None
 ) -> NamedLinks:
-    """A table of all the graph's roles but one; or of all three of a triple, with a blank or ? in each row."""
+    """A table of all roles but one; or of all three of a triple, with a blank or ? in each row."""
     if graph.kind == "graphs":
         raise CrossnetError("queries: this graph has no relations; give node, nodes or pairs")
     spellings, triples = _spellings(graph) or [TRIPLES.ids], graph.relations is not None

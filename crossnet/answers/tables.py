@@ -1,7 +1,5 @@
 """Setting answers out as data frames, for all kinds of data."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -4,13 +4,12 @@ import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from crossnet.errors import CrossnetError, unknown
 
-T = TypeVar("T")
 _RULES = ConfigDict(arbitrary_types_allowed=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
@@ -25,7 +24,7 @@ def checked(value: Any, annotation: Any, key: str) -> Any:
         raise CrossnetError(f"{key}: {reason}; got {value!r}") from None
 
 
-def bind(target: Callable[..., T], settings: Mapping[str, Any], section: str) -> Callable[..., T]:
+def bind[T](target: Callable[..., T], settings: Mapping[str, Any], section: str) -> Callable[..., T]:
     """`target` with `settings` as its keyword arguments."""
     parameters = inspect.signature(target).parameters
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
@@ -41,7 +40,7 @@ def bind_target(settings: Mapping[str, Any], section: str, base: type | None = N
     """The same for a choice from a group, which names its code in `_target_`.
 
     Args:
-        base: the class that it must extend. So a stored run, which may be a stranger's, can call nothing else.
+        base: the class that it must extend. So a stranger's stored run can call nothing else.
     """
     try:
         target = pkgutil.resolve_name(settings["_target_"])

@@ -1,7 +1,5 @@
 """The rules that turn raw index arrays into links, features and anchors, whatever their source."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

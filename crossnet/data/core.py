@@ -3,8 +3,6 @@
 Models are built on these alone, so that a name which only a held-out link has changes nothing in training.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 

@@ -1,7 +1,5 @@
 """A set of links, with whatever is known about each."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property

@@ -25,7 +25,7 @@ def link_matrix(graph: Graph, pairs: np.ndarray) -> csr_array:
 
 
 def known_answers(graph: Graph, links: Links, queries: np.ndarray, end: int) -> csr_array:
-    """(q, n) what `links` have at place `end` of each of (q, k) `queries`; in a plain graph, also its node."""
+    """(q, n) what `links` have at place `end` of (q, k) `queries`; in a plain graph, also its node."""
     size = graph.size if end < links.pairs.shape[1] else len(graph.node_set(end).ids)
     tuples = links.tuples
     if tuples.shape[1] == 2:

@@ -4,8 +4,6 @@ Nobody declares either. A pair of types may be linked if some link joins them, a
 correspond if they have one name or if anchors join them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
@@ -47,8 +45,8 @@ def possible_pairs(graph: Graph, links: Links, nodes: np.ndarray) -> int:
     return int(sizes @ allowed @ sizes - sizes @ allowed.diagonal()) // (1 if graph.directed else 2)
 
 
-def non_links_of(graph: Graph, pairs: np.ndarray, like: Links | None = None) -> NonLinks:
-    """The ordered pairs of different nodes that (m, 2) `pairs` do not join, though links `like` them could."""
+def non_links_of(graph: Graph, pairs: np.ndarray) -> NonLinks:
+    """The ordered pairs of different nodes that (m, 2) `pairs` do not join, and whose types they do."""
     import torch
 
     from crossnet.ops.sampling import NonLinks
@@ -59,9 +57,7 @@ def non_links_of(graph: Graph, pairs: np.ndarray, like: Links | None = None) -> 
     )
     if graph.types is None:
         return NonLinks.around(taken, graph.size, graph.size)
-    return NonLinks.typed(
-        taken, torch.tensor(graph.types), torch.tensor(linkable(graph, like or Links(pairs)))
-    )
+    return NonLinks.typed(taken, torch.tensor(graph.types), torch.tensor(linkable(graph, Links(pairs))))
 
 
 def candidates_by_type(

@@ -1,7 +1,5 @@
 """Dividing each graph's links into training, validation and test."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -211,7 +209,9 @@ def _split_graph(
     if graph.own_split:
         timed, dates = settings.by in ("auto", "time") and not settings.new, None
     rows = _history(graph.links, settings, timed)
-    by = "time" if rows.time is not None else settings.new or ("random" if rows.group is None else "group")
+    by: By = (
+        "time" if rows.time is not None else settings.new or ("random" if rows.group is None else "group")
+    )
     # A table's tested model fits all its training links, as does that of a user's own training file.
     borrows = graph.valid is None and bool(graph.own_split or graph.sides)
     parts = {
@@ -322,7 +322,9 @@ def _thinned(name: str, history: Links, settings: SplitSettings) -> Links:
     if (share := (settings.keep_links or {}).get(name)) is None:
         return history
     unit = np.unique(history.keys, return_inverse=True)[1] if history.group is None else units(history)
-    if not (history := history[np.isin(unit, _some(unit.max() + 1, share, settings.random(name, "links")))]):
+    if not (
+        history := history[np.isin(unit, _some(int(unit.max()) + 1, share, settings.random(name, "links")))]
+    ):
         raise CrossnetError(f"split.keep_links leaves {name} no training link")
     return history
 

@@ -3,8 +3,6 @@
 The same splitters make the test, the validation folds and the training examples.
 """
 
-from __future__ import annotations
-
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence

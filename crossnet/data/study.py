@@ -1,7 +1,5 @@
 """What every source of data becomes: graphs, and the anchors between them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple

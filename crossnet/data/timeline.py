@@ -1,7 +1,5 @@
 """Cutting all graphs at the same dates, so that nothing trains on the future."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import permutations
 from typing import Any

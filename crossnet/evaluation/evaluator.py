@@ -1,7 +1,5 @@
 """One graph's held-out links, ready to be put to any scorer."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -44,7 +42,7 @@ class EvaluationSettings:
 
 
 class Evaluator(ABC):
-    """Most data names a node only where it has a link, so one without a training link must have a held-out one.
+    """Most data names only linked nodes, so one without a training link must have a held-out one.
 
     The strict protocol therefore sets its links apart, and compares them with pairs like them.
 

@@ -1,7 +1,5 @@
 """Plain graphs: telling held-out links from non-links, and ranking them against all nodes."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

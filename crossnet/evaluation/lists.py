@@ -1,7 +1,5 @@
 """Metrics of one ranked list for each query, as information retrieval has them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Metrics from raw scores and ranks, and what people call them."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Ranking links from both ends, which plain graphs and knowledge graphs have in common."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -52,7 +50,7 @@ class PairEvaluator(Evaluator):
         return self.ranks(scorer, np.sort(self._sample[self.headline[self._sample]][:most])).filtered
 
     def ranks(self, scorer: Scorer, places: np.ndarray | None = None) -> Ranks:
-        """(2, r) each: the targets of the links at `places` (or of all that are ranked), then their sources."""
+        """(2, r) each: the targets of the links at `places` (by default `ranked`), then their sources."""
         places = self.ranked if places is None else places
         if (key := places.tobytes()) not in self._rankings:
             self._rankings[key] = list(self._questions(self.links[places].tuples))

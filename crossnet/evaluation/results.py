@@ -91,7 +91,7 @@ def averaged(folds: Sequence[Metrics], spread: bool = True) -> Metrics:
 
 
 def _overall(graphs: list[Metrics]) -> Metrics:
-    """Harmonic means. Errors on weights have each graph's own unit, and subsets its own sizes, so get none."""
+    """Harmonic means. Errors on weights, sizes and subsets are each graph's own, and get none."""
     return {
         key: harmonic_mean([metrics[key] for metrics in graphs])
         for key in (graphs[0] if graphs else ())

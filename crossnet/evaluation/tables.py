@@ -1,7 +1,5 @@
 """Bipartite tables: a query is a node of each side but the last, which it ranks."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

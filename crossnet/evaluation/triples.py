@@ -1,7 +1,5 @@
 """Knowledge graphs: ranking the tails, the heads and the relations of held-out triples."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from urllib.parse import quote
 

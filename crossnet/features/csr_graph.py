@@ -1,7 +1,5 @@
 """One graph, or several merged, laid out for counting the paths between pairs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Pair features: named numbers about pairs of nodes, from which the structural decoder scores them."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any

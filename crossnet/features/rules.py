@@ -1,7 +1,5 @@
 """The pair features of knowledge graphs: what training triples, here and elsewhere, say about an answer."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
@@ -63,7 +61,7 @@ class Rules:
         }
 
     def find(self, heads: np.ndarray, tails: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For those of the pairs that are linked: the place of each, and its number among all linked pairs."""
+        """For the pairs that are linked: the place of each, and its number among all linked pairs."""
         keys = row_keys(np.column_stack([heads, tails]))
         numbers = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         places = np.flatnonzero(self.keys[numbers] == keys)

@@ -1,7 +1,5 @@
 """All that pair features are computed from, as one graph sees it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -65,7 +63,7 @@ class Structure:
 
     @cached_property
     def node_statistics(self) -> tuple[list[str], np.ndarray]:
-        """Their names, and (n, s) all that its own and the merged graph know, and its degree in the others."""
+        """Names, and (n, s) all that its own and the merged graph know, and the degree in the others."""
         columns = {}
         for name, graph in self.graphs.items():
             labels = ["log degree", "isolated"] if name in self.partners else graph.statistics
@@ -98,7 +96,7 @@ class Structure:
     def hosting(
         self, places: np.ndarray, lender: Structure, nodes: np.ndarray, types: np.ndarray
     ) -> Structure:
-        """With the (k,) `nodes` of another graph at `places`: anchored, and without links or features here."""
+        """With the (k,) `nodes` of another graph at `places`: anchored, with no links or features here."""
         more = max(0, int(places.max()) + 1 - len(self.entities))
         merged = MERGED in self.graphs and MERGED in lender.graphs
         values = {"entities": lender.entities[nodes] if merged else -1, "own_entities": -1}

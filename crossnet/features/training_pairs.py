@@ -1,7 +1,5 @@
 """Examples for the structural decoder: links that were hidden before their features were counted."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

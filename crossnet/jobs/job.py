@@ -1,7 +1,5 @@
 """A whole job: from a config to a finished run folder."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,7 +49,7 @@ def run_job(config: dict[str, Any], path: Path, study: Study | None = None, *, r
                 from crossnet.jobs.work import train_alone
 
                 train_alone(config, study, folder)
-        except (Stopped, KeyboardInterrupt):
+        except Stopped, KeyboardInterrupt:
             say(f"Stopped. To go on: {folder.resume_command()}")
             raise
     return True

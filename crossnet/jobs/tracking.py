@@ -1,7 +1,5 @@
 """One W&B run per job. Only the config and metrics are sent, and no fault of W&B's stops the job."""
 
-from __future__ import annotations
-
 import os
 import re
 import secrets

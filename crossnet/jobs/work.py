@@ -1,7 +1,5 @@
 """What a job does in its locked folder: check, train, and replace an earlier model only by one as good."""
 
-from __future__ import annotations
-
 from contextlib import AbstractContextManager
 from typing import Any
 

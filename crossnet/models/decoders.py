@@ -89,7 +89,11 @@ class Dot(Decoder):
     def export(self, vectors: Tensor, evidence: Tensor, section: dict[str, Any]) -> DotScorer:
         direction = None if self.direction is None else self.direction.clone()
         return DotScorer(
-            vectors, evidence, self.bias(vectors), direction, self.weights and self.weights.export()
+            vectors,
+            evidence,
+            self.bias(vectors),
+            direction,
+            None if self.weights is None else self.weights.export(),
         )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +20,6 @@ from crossnet.models.table import Table, whole
 from crossnet.models.tensors import AnchorTensors, Batch, TrainingData
 from crossnet.scoring.scorer import Scorer
 
-T = TypeVar("T")
 Weights = dict[str, NonNegative] | list[NonNegative] | None
 
 
@@ -216,7 +215,7 @@ class LinkModel(nn.Module):
 
     @torch.no_grad()
     def export(self, names: Collection[str], final: bool = False) -> dict[str, Scorer]:
-        """A scorer for each graph named, for all of its nodes. One that is not `final` is for early stopping."""
+        """For each graph named, a scorer of all its nodes. One that is not `final` is for early stopping."""
         newcomers, kept = [each for each in self.data.newcomers if each[0] in names], self.data.core.kept
         evidence, section = self._evidence(), self.recipe.decoder_section
         trained = {
@@ -277,7 +276,7 @@ def _in_order(gamma: Weights, anchors: Mapping[str, AnchorTensors]) -> Weights:
     return {swapped.get(name, name): value for name, value in gamma.items()}
 
 
-def _by_name(
+def _by_name[T](
     key: str, given: Mapping[str, T] | Sequence[T] | None, names: list[str], default: T
 ) -> dict[str, T]:
     """A value for each name, from some names' values or from a list in the order of `names`."""

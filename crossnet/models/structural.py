@@ -1,7 +1,5 @@
 """The structural decoder: a small network on pair features."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Learned vectors, which several graphs may hold in common."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,6 +1,4 @@
-"""The training side of a split as tensors, and the batches that are drawn from it. Nothing held out is here."""
-
-from __future__ import annotations
+"""The training side of a split as tensors, and the batches drawn from it. Nothing held out is here."""
 
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
@@ -185,7 +183,7 @@ class TrainingData:
     Attributes:
         graphs, entities: from every training link; scorers are made of them.
         shown, shown_entities: what steps train on. It is the same, unless the decoder needs links hidden.
-        newcomers: a graph, a partner, and (2, k) the partner's nodes over the untrained ones they stand in for.
+        newcomers: a graph, a partner, and (2, k) its nodes over the untrained ones anchored to them.
     """
 
     core: Core
@@ -226,7 +224,7 @@ class AnchorBatch:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """What one step trains on. `encoded` has what the encoders take, also of graphs that only lend vectors."""
+    """What one step trains on. `encoded` is for the encoders, also of graphs that only lend vectors."""
 
     graphs: dict[str, GraphBatch]
     anchors: dict[str, AnchorBatch]

@@ -3,10 +3,7 @@
 from types import ModuleType
 
 import numpy as np
-import torch
 from torch import Tensor
-
-OLD_TORCH = torch.__version__ < "2.4"  # the last one for Intel Macs is 2.2
 
 
 def cpu_kernels() -> ModuleType:

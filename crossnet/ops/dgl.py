@@ -1,6 +1,5 @@
-"""The one place that imports DGL, which is optional on some Pythons and has CPU-only wheels."""
+"""The one place that imports DGL, which is installed apart and has CPU-only wheels."""
 
-import importlib.metadata
 import sys
 from types import ModuleType
 from typing import Any
@@ -13,15 +12,15 @@ from crossnet.errors import CrossnetError
 from crossnet.ops.propagate import Adjacency
 
 
-def load_dgl(needed_by: str, advice: str = "use encoder=gcn") -> ModuleType:
+def load_dgl(needed_by: str) -> ModuleType:
+    # DGL has no GraphBolt library for today's torch, and works without that package.
+    sys.modules.setdefault("dgl.graphbolt", ModuleType("dgl.graphbolt"))
     try:
-        if importlib.metadata.version("dgl").startswith("2."):
-            # DGL 2 has no GraphBolt library for today's torch, and works without that package.
-            sys.modules.setdefault("dgl.graphbolt", ModuleType("dgl.graphbolt"))
         with default_variable("DGLBACKEND", "pytorch"):  # or it prints, and writes to the home folder
             import dgl
             import dgl.nn
     except (ImportError, OSError) as error:
+        advice = "install it with scripts/dgl.sh, or use encoder=gcn"
         raise CrossnetError(f"{needed_by} needs DGL, which is not usable here ({error}); {advice}") from error
     return dgl
 
@@ -47,7 +46,7 @@ def as_dgl_graph(adjacency: Adjacency) -> Any:
     rows = torch.repeat_interleave(adjacency.starts.diff().long())
     graph = load_dgl("this encoder").graph((adjacency.columns.long(), rows), num_nodes=adjacency.size)
     # Â's diagonal is 1 / degree, which takes its entries back to the weights of the links.
-    root_degree = adjacency.values[rows == adjacency.columns].rsqrt()
+    root_degree = adjacency.diagonal.rsqrt()
     share = adjacency.values * root_degree[adjacency.columns] / root_degree[rows]
     graph.edata["weight"] = share * graph.in_degrees()[rows]
     _converted[adjacency] = graph

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crossnet.ops import OLD_TORCH, as_arrays, cpu_kernels
+from crossnet.ops import as_arrays, cpu_kernels
 from crossnet.ops.neighbours import Block
 from crossnet.ops.propagate import Adjacency
 
@@ -41,7 +41,7 @@ def _suits_the_kernels(inputs: Tensor, weight: Tensor) -> bool:
     return (
         inputs.device.type == "cpu"
         and inputs.dtype == weight.dtype == torch.float32
-        and not (torch.is_autocast_cpu_enabled() if OLD_TORCH else torch.is_autocast_enabled("cpu"))
+        and not torch.is_autocast_enabled("cpu")
         and len(inputs) >= TALL
         and inputs.shape[1] == len(weight)
         and all(width in WIDTHS for width in weight.shape)

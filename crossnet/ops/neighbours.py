@@ -1,21 +1,13 @@
-"""Sampled estimates of a product with Â, from DGL's neighbour sampling. It runs on the CPU."""
-
-from __future__ import annotations
+"""Sampled estimates of a product with Â, from a sample of each node's neighbours."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
-from crossnet.ops.dgl import load_dgl
 from crossnet.ops.messages import edge_sum
 from crossnet.ops.propagate import Adjacency
-
-NEEDED_BY = "training in mini-batches"
-_prepared: WeakKeyDictionary[Adjacency, tuple[Any, Tensor, Tensor, Tensor]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,41 +29,30 @@ def sample_blocks(adjacency: Adjacency, nodes: Tensor, neighbours: Sequence[int]
     Args:
         neighbours: how many are drawn for each node, from the last layer back.
     """
-    dgl = load_dgl(NEEDED_BY, "set batch.sample=false")
-    graph, values, diagonal, degrees = _prepare(dgl, adjacency)
-    dgl.seed(int(torch.randint(2**31 - 1, ())))
-    device, nodes = nodes.device, nodes.cpu()
     blocks = []
     for count in neighbours:
-        drawn = dgl.sampling.sample_neighbors(graph, nodes.int(), count, copy_ndata=False)
-        senders, receivers = (each.long() for each in drawn.edges())
-        # A node's own entry is always taken, at its true value.
-        weights = (
-            values[drawn.edata[dgl.EID].long()]
-            * (degrees[receivers] / count).clamp(min=1)
-            * (senders != receivers)
+        starts, degrees = (
+            adjacency.starts[nodes],
+            (adjacency.starts[nodes + 1] - adjacency.starts[nodes])[:, None],
         )
-        senders, receivers = torch.cat([senders, nodes]), torch.cat([receivers, nodes])
-        (sources, columns), (_, rows) = (_numbered(each, adjacency.size) for each in (senders, receivers))
-        edges, weights = torch.stack([rows, columns]), torch.cat([weights, diagonal[nodes]])
-        blocks.append(Block(sources.to(device), edges.to(device), weights.to(device), len(nodes)))
+        # Evenly spaced from a random start, so that a node's entries are different and equally likely.
+        stride, steps = (degrees / count).clamp(min=1), torch.arange(count, device=nodes.device)
+        places = (
+            (steps + torch.rand(degrees.shape, dtype=torch.float64, device=nodes.device)) * stride
+        ).long()
+        rows, drawn = (steps < degrees).nonzero().T
+        entries = starts[rows] + places.minimum(degrees - 1)[rows, drawn]
+        senders = adjacency.columns[entries].long()
+        # A node's own entry is always taken, at its true value.
+        weights = adjacency.values[entries] * stride[rows, 0] * (senders != nodes[rows])
+        sources, columns = _numbered(torch.cat([senders, nodes]), adjacency.size)
+        edges = torch.stack([torch.cat([rows, torch.arange(len(nodes), device=nodes.device)]), columns])
+        blocks.append(Block(sources, edges, torch.cat([weights, adjacency.diagonal[nodes]]), len(nodes)))
         nodes = sources
     return blocks[::-1]
 
 
 def _numbered(nodes: Tensor, size: int) -> tuple[Tensor, Tensor]:
     """`unique` with its inverse, without a sort."""
-    present = torch.zeros(size, dtype=torch.bool).index_fill_(0, nodes, True)
+    present = torch.zeros(size, dtype=torch.bool, device=nodes.device).index_fill_(0, nodes, True)
     return present.nonzero()[:, 0], present.cumsum(0)[nodes] - 1
-
-
-def _prepare(dgl: Any, adjacency: Adjacency) -> tuple[Any, Tensor, Tensor, Tensor]:
-    if adjacency not in _prepared:
-        here = adjacency.to(torch.device("cpu"))
-        degrees = here.starts.diff()
-        graph = dgl.graph(
-            ("csc", (here.starts, here.columns, torch.empty(0, dtype=torch.int32))), num_nodes=here.size
-        )
-        diagonal = here.values[torch.repeat_interleave(degrees) == here.columns]
-        _prepared[adjacency] = graph, here.values, diagonal, degrees
-    return _prepared[adjacency]

@@ -33,5 +33,5 @@ class PathCounts(NamedTuple):
         """The heavier of the link and its reverse."""
         return np.maximum(self.link, self.back)
 
-    def reversed(self) -> "PathCounts":
+    def reversed(self) -> PathCounts:
         return self._replace(link=self.back, back=self.link, out_in=self.in_out, in_out=self.out_in)

@@ -1,7 +1,5 @@
 """Multiplying by a graph's normalised adjacency matrix."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -69,6 +67,11 @@ class Adjacency:
         found = self._keys[torch.searchsorted(self._keys, wanted).clamp_(max=len(self._keys) - 1)] == wanted
         found &= (nodes != near) & (nodes != far)  # every node has a self-loop
         return place[found], nodes[found]
+
+    @cached_property
+    def diagonal(self) -> Tensor:
+        """(n,) of a normalised graph, in which every node has a self-loop."""
+        return self.values[torch.repeat_interleave(self.starts.diff()) == self.columns]
 
     @cached_property
     def _keys(self) -> Tensor:

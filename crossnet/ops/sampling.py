@@ -1,7 +1,5 @@
 """Non-links, drawn on the device with no rejection loop."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import torch

@@ -1,7 +1,5 @@
 """Weighted counts of short paths."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

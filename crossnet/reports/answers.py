@@ -1,7 +1,5 @@
 """Whether transfer helped, by how much and how surely, in a sentence for each graph."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from crossnet.reports.comparison import METRICS, Comparison, sign

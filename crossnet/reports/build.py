@@ -1,7 +1,5 @@
 """A whole report: read the runs, compare them, and write the page, tables and figures."""
 
-from __future__ import annotations
-
 import re
 from base64 import b64encode
 from collections.abc import Sequence

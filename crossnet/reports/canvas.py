@@ -1,7 +1,5 @@
 """What all the figures share: their look, their panels, and their files."""
 
-from __future__ import annotations
-
 import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence

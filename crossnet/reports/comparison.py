@@ -1,7 +1,5 @@
 """The runs on one data set under one protocol: the only runs that are ever compared."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The ways in which held-out links are divided, and each group's metric."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Finding run folders, and reading what a report needs of each."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -68,7 +66,7 @@ def read_runs(folders: Sequence[Path]) -> tuple[list[Record], list[Failure]]:
             found = _read(path, name)
         except CrossnetError as error:
             found = Failure(name, "", _private(str(error).replace(str(path), name)))
-        except (OSError, AttributeError, LookupError, TypeError, ValueError):
+        except OSError, AttributeError, LookupError, TypeError, ValueError:
             found = Failure(name, "", "its config.yaml or failure.json is missing or damaged")
         if isinstance(found, Record):
             records.append(found)

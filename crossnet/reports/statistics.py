@@ -1,7 +1,5 @@
 """Means over seeds, and paired differences."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from math import fsum, nan, sqrt

@@ -1,7 +1,5 @@
 """The tables that people read, on the page and in LaTeX."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isnan
@@ -135,7 +133,7 @@ def _gains(comparison: Comparison, scope: str) -> Table:
 
 def _time(comparison: Comparison) -> Table:
     def row(variant: Variant) -> Row:
-        figures = map(plus_minus, variant.times.values(), (",.1f", ",.0f", ",.1f"))
+        figures = map(plus_minus, variant.times.values(), (",.1f", ",.0f", ",.1f"), strict=True)
         return Row([*_labels(comparison, variant), *figures])
 
     groups = [list(map(row, variants)) for variants in comparison.conditions]

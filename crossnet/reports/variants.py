@@ -1,7 +1,5 @@
 """Runs that differ only in their seeds, and which of them is whose control."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence

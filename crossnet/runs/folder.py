@@ -1,7 +1,5 @@
 """The run folder: its layout, its format version, and the rules for writing into it."""
 
-from __future__ import annotations
-
 import json
 import platform
 import re
@@ -249,7 +247,7 @@ class RunFolder:
         metrics: Mapping[str, float],
         **more: Any,
     ) -> None:
-        """After the arrays are saved. `stages` names the scorers of the last fold, and those for "predict"."""
+        """After the arrays are saved. `stages` names the last fold's scorers, and those for "predict"."""
         self._write("metrics.json", json.dumps(metrics, indent=2))
         self._failure_file.unlink(missing_ok=True)
         result = {"finished": True, "graphs": graphs, "headline": headline, "stages": stages}

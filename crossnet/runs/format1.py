@@ -22,10 +22,10 @@ from crossnet.scoring.terms import Factors, Field, Spikes, Term, Tucker
 from crossnet.scoring.triples import TripleScorer
 
 # What the columns of its arrays are called now.
-STATISTICS = ("log degree", "isolated", "log strength", "log neighbour degree", "log neighbour attention")
-STATISTICS += ("clustering", "share outgoing")
-RULES = ("embedding", "confidence", "root of confidence", "linked here", "linked elsewhere", "known answer")
-RULES += ("log answer count", "shared neighbours", "itself")
+STATISTICS = ["log degree", "isolated", "log strength", "log neighbour degree", "log neighbour attention"]
+STATISTICS += ["clustering", "share outgoing"]
+RULES = ["embedding", "confidence", "root of confidence", "linked here", "linked elsewhere", "known answer"]
+RULES += ["log answer count", "shared neighbours", "itself"]
 
 
 def splits(arrays: Arrays) -> list[Split]:

@@ -24,7 +24,7 @@ def decode(array: np.ndarray) -> Any:
 
 def save_arrays(path: Path, arrays: Arrays) -> None:
     with atomic_write(path) as file:
-        np.savez(file, **arrays)  # type: ignore[arg-type]
+        np.savez(file, allow_pickle=False, **arrays)
 
 
 @contextmanager

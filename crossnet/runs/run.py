@@ -3,8 +3,6 @@
 What only some verbs need is imported inside them, so that `predict` starts quickly.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path

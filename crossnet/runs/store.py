@@ -4,8 +4,6 @@ The array "contents" is JSON that describes one tree of dataclasses, dictionarie
 array at each leaf. So the names in KINDS, and those of their fields, are the format; a test pins them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from functools import reduce
@@ -106,7 +104,7 @@ class Store:
                 lambda it, key: it[key] if isinstance(it, dict | list) else getattr(it, str(key)),
                 route,
                 whole,
-            )  # type: ignore[index]
+            )
 
 
 def _save(path: Path, value: object) -> None:

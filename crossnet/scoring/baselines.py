@@ -1,7 +1,5 @@
 """Baselines that count in the training links, and learn nothing."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +31,7 @@ class WalkScorer(Scorer):
 
 @dataclass(frozen=True, eq=False)
 class Popularity(Scorer):
-    """An answer scores by how often it was one, to the same relation if there are any; or by its mean label."""
+    """An answer scores by how often it was one (to the same relation), or by its mean label."""
 
     split: GraphSplit
 

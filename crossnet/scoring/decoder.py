@@ -1,7 +1,5 @@
 """Scoring with a decoder that has no scorer of its own, such as NCN or a user's."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -71,11 +69,10 @@ class DecoderScorer(VectorScorer):
 
     @cached_property
     def _symmetric(self) -> bool:
-        """Whether the decoder ignores a pair's order, as far as a sample shows. That halves a ranking's work."""
+        """Whether the decoder ignores a pair's order, as far as a sample shows. That halves a ranking."""
         pairs = torch.tensor(self.links.pairs[:100].T.copy(), device=self.vectors.device)
-        return torch.allclose(
-            *(self._logits(self.vectors, each) for each in (pairs, pairs.flip(0))), atol=1e-5
-        )
+        forth, back = (self._logits(self.vectors, each) for each in (pairs, pairs.flip(0)))
+        return torch.allclose(forth, back, atol=1e-5)
 
     @cached_property
     def _module(self) -> PairModule:

@@ -1,7 +1,5 @@
 """Scoring a pair by the product of its nodes' vectors."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A linear stand-in for the structural scorer, cheap enough to score every candidate."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Protocol
 

@@ -3,8 +3,6 @@
 Links and queries are rows of `Links.tuples`. A query's place `end` is the one that is asked for.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self

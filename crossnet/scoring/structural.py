@@ -1,7 +1,5 @@
 """Scoring a pair by a small network on its pair features."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -181,7 +179,7 @@ class StructuralScorer(DotScorer):
 
 
 def mlp(layers: Sequence[Tensor], inputs: Tensor) -> Tensor:
-    """(m, f) → (m,): two hidden layers, plus the first layer's first column. A layer's last row is its bias."""
+    """(m, f) → (m,): two hidden layers, plus the first's first column. A layer's last row is its bias."""
     first, second, last = layers
     mixed = torch.addmm(first[-1], inputs, first[:-1])
     hidden = silu(torch.addmm(second[-1], silu(mixed[:, 1:]), second[:-1]))

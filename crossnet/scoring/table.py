@@ -1,7 +1,5 @@
 """Scoring the entries of a table, as the solvers for product graphs leave them."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -70,7 +68,7 @@ class TableScorer(Scorer):
         return all(each.isfinite().all() for part in parts for each in part if isinstance(each, Tensor))
 
     def compact(self) -> TableScorer:
-        """As the whole table, where that is the smaller form; or else as factors, and spikes on top of them."""
+        """As the whole table, where that is smaller; or else as factors, and spikes on top of them."""
         shape, device = tuple(map(len, self.evidence)), self.evidence[0].device
         spikes = [term for term in self.field.terms if isinstance(term, Spikes)]
         rest = [term for term in self.field.terms if not isinstance(term, Spikes)]

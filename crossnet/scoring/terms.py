@@ -3,8 +3,6 @@
 Cells are (k, m) vertices. A row fixes a vertex on each side but one, as (k − 1, q), and runs along that one.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Scoring triples by an embedding, and by rules."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -67,7 +65,7 @@ class TripleScorer(VectorScorer):
     def ranking(self, end: int, among: np.ndarray) -> ScoreRows:
         if end == RELATION:
             return lambda asked: columns_among(
-                sum(self._relations(asked, it) for it in (HEAD, TAIL)) / 2, among
+                (self._relations(asked, HEAD) + self._relations(asked, TAIL)) / 2, among
             )
         return lambda asked: columns_among(self._entities(asked, end), among)
 

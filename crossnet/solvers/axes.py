@@ -1,7 +1,5 @@
 """A table's links as the solvers see them: entries of a matrix, or of a tensor with an axis for each side."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

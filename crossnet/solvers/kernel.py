@@ -4,8 +4,6 @@ A product takes two arrays of eigenvalues that broadcast, and is folded over any
 product's eigenvalues and a scale, which widens its reach.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 from functools import reduce

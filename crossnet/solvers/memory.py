@@ -3,8 +3,6 @@
 The estimate counts what crossnet.solvers allocates. The numbers of copies were measured.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace

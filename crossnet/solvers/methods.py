@@ -1,12 +1,10 @@
 """The methods for bipartite data. Each says which settings are open, and fits one choice of them."""
 
-from __future__ import annotations
-
 import math
 import pkgutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, ClassVar, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from annotated_types import Interval, MinLen
 from scipy.sparse import csr_array, eye_array
@@ -23,9 +21,8 @@ from crossnet.solvers.problem import Problem
 from crossnet.solvers.search import Axis
 from crossnet.solvers.spectrum import DENSE_SIZE
 
-T = TypeVar("T")
 # One value, values to choose among, or crossnet's own.
-Open: TypeAlias = Annotated[list[T], MinLen(1)] | T | None
+type Open[T] = Annotated[list[T], MinLen(1)] | T | None
 Loss = Literal["squared", "logistic"]
 Family = dict[str, Axis]
 

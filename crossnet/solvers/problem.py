@@ -1,12 +1,10 @@
 """One set of training links, with the graphs, spectra and labels that the methods take from it."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,7 +20,6 @@ from crossnet.solvers.axes import Axes
 from crossnet.solvers.loss import Target
 from crossnet.solvers.spectrum import Spectrum, decompose, normalised
 
-T = TypeVar("T")
 LINK_NEIGHBOURS = 50
 FILL_NEIGHBOURS = 5
 NEGATIVES = 5  # drawn for each link, where the loss needs labelled cells and there are positives only
@@ -59,14 +56,14 @@ class Problem:
         arguments = self.axes, self.train, self.device, self.seed, self._spectra, emphasis
         return self._once(("emphasis", emphasis), lambda: Problem(*arguments))
 
-    def latest(self, key: Hashable, make: Callable[[], T]) -> T:
+    def latest[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """`make()`, kept until another `key` is asked for: it is too large to keep more than one of."""
         if key not in self._latest:
             self._latest.clear()
             self._latest[key] = make()
         return self._latest[key]
 
-    def _once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def _once[T](self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._kept:
             self._kept[key] = make()
         return self._kept[key]

@@ -1,7 +1,5 @@
 """Choosing settings one at a time, by their merit on validation cells."""
 
-from __future__ import annotations
-
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

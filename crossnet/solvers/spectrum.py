@@ -1,7 +1,5 @@
 """The eigenvalues and eigenvectors of a side's normalised graph."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Finding a method's settings on validation folds, one trial at a time, and blending the best."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import mean

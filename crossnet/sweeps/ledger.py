@@ -1,7 +1,5 @@
 """How the jobs of one command went. It is kept in files, since they may run on other machines."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """All of the theory for one split, as tables. It reads training links, and validation links for one AUC."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Any

@@ -4,13 +4,11 @@ Both minimise (1 − β) α ‖U − Û√Σ‖² + β h(U), with sums and no si
 `targets` (n_A, d_A) Û√Σ, `other` (n_B, d_B) U_B, `mapping` (d_A, d_B) R, and `anchors` (a, 2).
 """
 
-from typing import TypeAlias
-
 import numpy as np
 
 from crossnet.data.matrices import indicator
 
-Array: TypeAlias = np.ndarray
+type Array = np.ndarray
 
 
 def soft_solution(

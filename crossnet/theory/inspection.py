@@ -1,7 +1,5 @@
 """What was read, in figures."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """What the other graphs say about one graph's training links, beside what they would say by chance."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

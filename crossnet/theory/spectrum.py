@@ -1,7 +1,5 @@
 """The leading eigenpairs of an adjacency matrix, and its ε-rank (Appendix A.1)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Theorem 4.2: how alike two one-layer GCNs of width 1 are, and how many nodes sharing them needs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from math import inf, log, sqrt
 from typing import Any

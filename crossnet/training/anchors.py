@@ -82,8 +82,8 @@ def _finds_anchors(sharing: Anchors, pair: Core) -> bool:
         kept, held = replace(alignment, pairs=pairs[fold != number]), pairs[fold == number]
         entities = sharing.match(replace(pair, alignments=[kept]), AnchorUse(extended=frozenset([kept.name])))
         guesses = entities.inferred(kept.left, kept.right)
-        right += np.isin(row_keys(guesses), row_keys(held)).sum()
-        guessed += np.isin(guesses[:, 0], held[:, 0]).sum()
+        right += int(np.isin(row_keys(guesses), row_keys(held)).sum())
+        guessed += int(np.isin(guesses[:, 0], held[:, 0]).sum())
     return bool(right >= max(LEAST_FOUND, LEAST_PRECISION * guessed))
 
 

@@ -1,7 +1,5 @@
 """Drawing one step's batch: links, negatives, examples and anchors; in a mini-batch, neighbourhoods too."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 

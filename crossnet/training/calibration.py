@@ -1,4 +1,4 @@
-"""Fitting a few last weights to a trained scorer: those of a knowledge graph's rules, and a scale for ratings."""
+"""A trained scorer's last few weights: those of a knowledge graph's rules, and a scale for ratings."""
 
 from dataclasses import replace
 
@@ -24,7 +24,7 @@ PULL = 0.3  # towards the default weights, which a handful of triples should not
 
 
 def as_ratings(scorer: Scorer, split: GraphSplit) -> Scorer:
-    """For ratings, the straight line from logits that fits the training rows best. Others stay as they are."""
+    """For ratings, the straight line from logits that fits the training rows best. Others are unchanged."""
     if split.graph.links.feedback != "ratings":
         return scorer
     if type(scorer) is not DotScorer:

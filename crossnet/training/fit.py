@@ -1,7 +1,5 @@
 """One fit of one network to one split, phase by phase."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -14,13 +12,12 @@ from crossnet.data.core import Core, training_core
 from crossnet.data.side_graphs import with_side_graphs
 from crossnet.data.split import Split
 from crossnet.errors import CrossnetError
+from crossnet.evaluation.evaluator import Metrics
 from crossnet.evaluation.metrics import clearly_above
 from crossnet.evaluation.pairs import PairEvaluator
 from crossnet.evaluation.results import evaluators
 from crossnet.models.model import LinkModel
 from crossnet.models.sharing import Anchors
-from crossnet.ops.dgl import load_dgl
-from crossnet.ops.neighbours import NEEDED_BY
 from crossnet.scoring.scorer import Scorer
 from crossnet.scoring.triples import TripleScorer
 from crossnet.training.anchors import doubtful_alignments, earned_inference
@@ -60,9 +57,7 @@ class Fit:
             plan = replace(plan, trainer=plan.trainer | {"max_time": None})
         graphs = with_side_graphs(split)
         self.plan, self.split, self.earlier, self.phases = plan, split, earlier, plan.phases(graphs)
-        if sampled := plan.sampled(graphs):
-            load_dgl(NEEDED_BY, "set batch.sample=false")
-        core = training_core(graphs, plan.recipe.trains_newcomers)
+        sampled, core = plan.sampled(graphs), training_core(graphs, plan.recipe.trains_newcomers)
         self.evaluators = (
             evaluators(split, "valid", plan.evaluation) if earlier is None and plan.validates else {}
         )
@@ -107,7 +102,7 @@ class Fit:
             # A larger trainer.max_steps does not reopen a phase that another has followed.
             if not module.finished and not any(later.newest() for later in series[number + 1 :]):
                 run_trainer(module, data, every, series[number], journal, stage, phase.name)
-                # Only trainer.max_time ends a fit early like this. It may shorten a search, but not skip a part.
+                # Only trainer.max_time ends a fit like this. It may shorten the last phase, but skip none.
                 if not module.finished and (phase is not self.phases[-1] or not module.progress.step):
                     advice = f"{journal.resume_command} trainer.max_time=null"
                     raise CrossnetError(f"trainer.max_time ran out too early; to go on: {advice}")
@@ -122,7 +117,7 @@ class Fit:
         if not all(each.finite for each in scorers.values()):
             raise CrossnetError("training diverged; lower optimizer.lr and optimizer.table_lr")
         entities = self.model.data.entities and self.model.data.entities.spread(self.model.data.core.kept)
-        figures = {"train/best_step": sum(lengths)}
+        figures: Metrics = {"train/best_step": sum(lengths)}
         return Fitted(
             scorers,
             Choice(lengths, self.use),
@@ -176,7 +171,7 @@ class Fit:
         )
 
     def _checkpoints(self, stage: str, journal: Journal) -> list[Checkpoints]:
-        """For each phase. A refit is named by its lengths, so that it never resumes from one of other lengths."""
+        """For each phase. A refit is named by its lengths, so it never resumes from another's."""
         name = stage if self.earlier is None else "_".join([stage, *map(str, self.ends)])
         return [
             journal.checkpoints(it)

@@ -1,7 +1,5 @@
 """The learner for networks: one fit under Lightning, and a few more if some anchors are in doubt."""
 
-from __future__ import annotations
-
 import gc
 from collections.abc import Collection
 from dataclasses import replace
@@ -34,7 +32,7 @@ class GradientLearner(Learner):
 
     def fit(self, stage: str, journal: Journal) -> Fitted:
         fitted = self._with_useful_anchors(stage, journal)
-        # The weights and the optimiser's state are gigabytes on a large graph, and what follows needs the room.
+        # The weights and the optimiser's state can be gigabytes, and what follows needs the room.
         del self._first
         if self.sampled:
             gc.collect()

@@ -1,7 +1,5 @@
 """Learners turn a split into scorers: by gradient steps, or by a search over closed forms."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The one LightningModule: it takes a model through one phase of a strategy."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Callable, Mapping

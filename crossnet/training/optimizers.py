@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from crossnet.ops import OLD_TORCH
 from crossnet.ops.pairs import add_to_rows
 from crossnet.ops.rows import sum_by_row
 
@@ -46,7 +45,7 @@ class RowAdam(torch.optim.AdamW):
     """
 
     def __init__(self, groups: list[dict[str, Any]]) -> None:
-        super().__init__(groups, fused=not OLD_TORCH)
+        super().__init__(groups, fused=True)
         # Fused Adam would undo float16's loss scaling and skip an overflow, but not for the sparse tables.
         self._step_supports_amp_scaling = False
 
@@ -85,7 +84,6 @@ def clip_gradients(weights: Iterable[Tensor], limit: float, by_value: bool) -> N
         for each in values:
             each.clamp_(-limit, limit)
         return
-    total = torch.stack([each.norm() for each in values]).norm()
-    factor = (limit / (total + 1e-6)).clamp(max=1)
+    factor = (limit / (torch.nn.utils.get_total_norm(values) + 1e-6)).clamp(max=1)
     for each in values:
         each.mul_(factor)

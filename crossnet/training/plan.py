@@ -1,7 +1,5 @@
 """A checked config, as typed values. Config dictionaries go no further in than this."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

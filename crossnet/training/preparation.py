@@ -1,7 +1,5 @@
 """From a split's core to all the tensors that batches are drawn from."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from itertools import islice
@@ -98,7 +96,7 @@ def _pair_data(folds: list[TrainingPairs], structure: Structure, recipe: Recipe)
 
 
 def _newcomers(data: TrainingData) -> list[tuple[str, str, np.ndarray]]:
-    """A node with only an anchor often exists because it has a held-out link, so training must not know of it."""
+    """A node with only an anchor often exists for a held-out link, so training must not know of it."""
     found, kept = [], data.core.kept
     for name in kept:
         for other in (

@@ -1,18 +1,14 @@
 """Several processes under torchrun, of which the first writes."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 from torch import Tensor, distributed
 
 from crossnet.errors import CrossnetError
 
-T = TypeVar("T")
 LAUNCH = "torchrun --nproc-per-node 2 -m crossnet trainer.strategy=ddp …"
 
 
@@ -36,7 +32,7 @@ class Ranks:
             raise CrossnetError(f"torchrun started {ranks.count} processes; add trainer.strategy=ddp")
         return ranks
 
-    def agreed(self, value: T) -> T:
+    def agreed[T](self, value: T) -> T:
         """The first process's value, so that all decide alike."""
         values = [value]
         if self.count > 1 and distributed.is_initialized():

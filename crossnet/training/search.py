@@ -1,7 +1,5 @@
 """The learner for the solvers: a search on validation folds, and then one fit to all training links."""
 
-from __future__ import annotations
-
 import math
 import time
 from dataclasses import replace

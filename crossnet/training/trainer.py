@@ -1,7 +1,5 @@
 """Running a module under Lightning's Trainer, with our checkpoints, progress bar and signals."""
 
-from __future__ import annotations
-
 import inspect
 import logging
 import warnings
@@ -64,8 +62,12 @@ def run_trainer(
 
 
 def _trainer(plan: Plan, *plugins: Any, **settings: Any) -> Trainer:
-    defaults = {"num_sanity_val_steps": 0, "enable_model_summary": False, "log_every_n_steps": 1}
-    ours = {
+    defaults: dict[str, Any] = {
+        "num_sanity_val_steps": 0,
+        "enable_model_summary": False,
+        "log_every_n_steps": 1,
+    }
+    ours: dict[str, Any] = {
         "accelerator": plan.device.type,
         "devices": 1 if plan.device.index is None else [plan.device.index],
         # The user's limits and the time between validations have been turned into steps.

@@ -12,13 +12,13 @@ from pykeen.training import LCWATrainingLoop, TrainingCallback
 from pykeen.triples import CoreTriplesFactory
 
 from crossnet.config.compose import compose
-from crossnet.jobs.verbs import read_study
 from crossnet.data.matrices import as_facts
 from crossnet.data.split import split_study
-from crossnet.training.calibration import QUESTIONS
 from crossnet.evaluation.evaluator import EvaluationSettings
 from crossnet.evaluation.triples import TripleExam
+from crossnet.jobs.verbs import read_study
 from crossnet.scoring.triples import TripleScorer
+from crossnet.training.calibration import QUESTIONS
 from crossnet.training.plan import Plan
 
 RANK = 128

@@ -11,9 +11,9 @@ from pathlib import Path
 from common import timed
 
 from benchmarks.pykeen_peer import Peer, our_mrr, prepare, quieten
+from crossnet.jobs.tracking import Tracker
 from crossnet.training.calibration import QUESTIONS
 from crossnet.training.fit import Fit
-from crossnet.jobs.tracking import Tracker
 
 
 def options(parser):

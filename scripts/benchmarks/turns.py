@@ -7,8 +7,8 @@ import torch
 from common import markdown
 
 from crossnet.config.compose import compose
-from crossnet.jobs.verbs import read_study
 from crossnet.data.split import split_study
+from crossnet.jobs.verbs import read_study
 from crossnet.training.fit import Fit
 from crossnet.training.plan import Plan
 

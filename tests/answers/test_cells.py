@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from crossnet.data.partite.as_graphs import as_graphs
 
 import crossnet
 from crossnet import CrossnetError, make_bipartite
 from crossnet.models.tensors import GraphTensors
-from crossnet.data.partite.as_graphs import as_graphs
 from crossnet.solvers import methods
 
 QUIET = {"trainer.enable_progress_bar": False, "wandb.mode": "disabled", "trainer.accelerator": "cpu"}

@@ -2,14 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from crossnet.data.partite.split import CellSplitSettings, split_cells
 from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.neighbors import kneighbors_graph
 
 from crossnet import CrossnetError, make_bipartite
-from crossnet.readers.bipartite.folder import read_bipartite
 from crossnet.data.similarity import from_features
-from crossnet.data.partite.split import CellSplitSettings, split_cells
+from crossnet.readers.bipartite.folder import read_bipartite
 from crossnet.readers.sets import bipartite
 
 LINKS = "left,right\nann,x\nann,y\nbo,y\ncy,z\n"

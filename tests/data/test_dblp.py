@@ -3,8 +3,8 @@ import tracemalloc
 
 import pytest
 
-from crossnet.readers.sets.dblp import read_authors
 from crossnet.errors import CrossnetError
+from crossnet.readers.sets.dblp import read_authors
 
 HEAD = '<?xml version="1.0" encoding="ISO-8859-1"?>\n<!DOCTYPE dblp SYSTEM "dblp.dtd">\n<dblp>'
 RECORDS = """

@@ -6,9 +6,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
+from crossnet.errors import CrossnetError
 from crossnet.readers.sets import download
 from crossnet.readers.sets.download import PublicFile
-from crossnet.errors import CrossnetError
 
 CONTENT = b"0 1\n1 2\n"
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from omegaconf import OmegaConf
 
+from crossnet.errors import CrossnetError
 from crossnet.readers.graphs.folder import read_graphs
 from crossnet.readers.graphs.reading import ROLES
-from crossnet.errors import CrossnetError
 
 EDGES = "source,target\na,b\nb,c\n"
 TWO = {"g/edges.csv": EDGES, "h/edges.csv": "source,target\nA,007\n007,y\n"}

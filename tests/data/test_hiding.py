@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import crossnet
-from crossnet.data.splitters import training_folds
 from crossnet.data.split import SplitSettings, split_study
+from crossnet.data.splitters import training_folds
 
 
 def pairs_of(links):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from crossnet.errors import CrossnetError
 from crossnet.readers.sets import knowledge, multilingual
 from crossnet.readers.sets.demo_triples import demo_triples
 from crossnet.readers.sets.download import PublicFile, registry
-from crossnet.errors import CrossnetError
 
 
 def sizes(study):

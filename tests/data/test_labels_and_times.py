@@ -5,9 +5,9 @@ import pytest
 
 import crossnet
 from crossnet.answers.reading import read_pairs, read_triples
-from crossnet.readers.graphs.folder import read_graphs, read_knowledge_graphs
 from crossnet.data.split import SplitSettings, split_study
 from crossnet.errors import CrossnetError
+from crossnet.readers.graphs.folder import read_graphs, read_knowledge_graphs
 
 LABELLED = "source,target,label\n"
 

@@ -9,8 +9,8 @@ from openpyxl import Workbook
 import crossnet
 from crossnet.answers import questions
 from crossnet.answers.reading import read_pairs
-from crossnet.readers.tables import limits, table, text
 from crossnet.errors import CrossnetError
+from crossnet.readers.tables import limits, table, text
 
 
 def workbook(path, **strays):

@@ -3,8 +3,8 @@ import zipfile
 
 import pytest
 
-from crossnet.readers.sets.nsf import award_files, read_investigators
 from crossnet.errors import CrossnetError
+from crossnet.readers.sets.nsf import award_files, read_investigators
 
 
 def as_xml(award, *people, year=2010, amended=2010):

@@ -3,9 +3,9 @@ import zipfile
 
 import pytest
 
+from crossnet.errors import CrossnetError
 from crossnet.readers.sets import cache
 from crossnet.readers.sets.nsf_dblp import nsf_dblp
-from crossnet.errors import CrossnetError
 
 PAIR = [(2010, ["Ann Test", "Bob Test"])]
 

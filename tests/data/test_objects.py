@@ -5,8 +5,8 @@ import pytest
 import torch
 from scipy import sparse
 
-from crossnet.readers.graphs.objects import make_study
 from crossnet.errors import CrossnetError
+from crossnet.readers.graphs.objects import make_study
 
 EDGES = pd.DataFrame({"source": ["a", "b"], "target": ["b", "c"]})
 TRIANGLE = sparse.csr_array(1 - np.eye(3))

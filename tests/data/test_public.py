@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from crossnet.readers.sets import public
-from crossnet.readers.sets.download import PublicFile
 from crossnet.data.study import row_keys
 from crossnet.errors import CrossnetError
+from crossnet.readers.sets import public
+from crossnet.readers.sets.download import PublicFile
 
 
 def sizes(study):

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from crossnet.data.build import clean_links
-from crossnet.readers.sets.demo import demo
 from crossnet.data.split import SplitSettings, split_study
 from crossnet.data.study import Graph, Study
 from crossnet.errors import CrossnetError
+from crossnet.readers.sets.demo import demo
 
 
 def links(pairs, weight=None, time=None, directed=False):

@@ -11,10 +11,10 @@ from omegaconf import OmegaConf
 
 from crossnet.config.binding import bind_target
 from crossnet.data import build
+from crossnet.errors import CrossnetError
 from crossnet.readers.graphs.folder import read_graphs, read_knowledge_graphs
 from crossnet.readers.graphs.objects import make_study
 from crossnet.readers.graphs.reading import TRIPLE_ROLES
-from crossnet.errors import CrossnetError
 
 ROOT = Path(__file__).parents[2]
 HEADED = "head,relation,tail\nb,s,c\na,r,b\nc,r,a\n"

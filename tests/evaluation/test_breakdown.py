@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from crossnet.runs.store import load_scorer, load_split
 from crossnet.runs.curves import load_curves, save_curves
+from crossnet.runs.store import load_scorer, load_split
 
 
 def test_groups_hold_the_links_that_networkx_puts_there(train):

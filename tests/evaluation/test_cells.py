@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import torch
-from sklearn.metrics import average_precision_score, ndcg_score, roc_auc_score, root_mean_squared_error
-
 from crossnet.data.partite.split import CellSplitSettings, Fold, split_cells
 from crossnet.data.partite.study import Cells, Partite, Side
+from sklearn.metrics import average_precision_score, ndcg_score, roc_auc_score, root_mean_squared_error
+
 from crossnet.evaluation.tables import CellExam
 from crossnet.scoring.terms import Tucker
 

@@ -6,17 +6,17 @@ from scipy.sparse import csr_array
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from crossnet.data.build import clean_links, make_alignment
-from crossnet.readers.sets.demo import demo
 from crossnet.data.split import GraphSplit, HeldOut, Split, SplitSettings, split_study
 from crossnet.data.study import Graph, Links, Study
 from crossnet.errors import CrossnetError
 from crossnet.evaluation.evaluator import EvaluationSettings
-from crossnet.scoring.baselines import heuristics
 from crossnet.evaluation.links import LinkExam
 from crossnet.evaluation.metrics import auc_and_ap
 from crossnet.evaluation.results import evaluate_part
-from crossnet.scoring.embedding import Scorer
 from crossnet.ops import ranking, walks
+from crossnet.readers.sets.demo import demo
+from crossnet.scoring.baselines import heuristics
+from crossnet.scoring.embedding import Scorer
 
 PAPER = EvaluationSettings(protocol="paper")
 

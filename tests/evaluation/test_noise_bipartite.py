@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from crossnet.data.partite.split import CellSplitSettings, split_cells
 
 import crossnet
-from crossnet.data.partite.split import CellSplitSettings, split_cells
 from crossnet.evaluation.tables import CellExam
 from crossnet.scoring.terms import Factors
 

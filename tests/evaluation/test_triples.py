@@ -9,11 +9,11 @@ from crossnet.data.build import make_alignment
 from crossnet.data.matrices import as_facts
 from crossnet.data.split import GraphSplit, HeldOut, Split, SplitSettings, split_study
 from crossnet.data.study import Graph, Links, Study
-from crossnet.training.calibration import calibrated
 from crossnet.evaluation.evaluator import EvaluationSettings
 from crossnet.evaluation.triples import TripleExam
 from crossnet.features.rules import TERMS
 from crossnet.scoring.triples import TripleScorer
+from crossnet.training.calibration import calibrated
 
 
 def links(facts):

@@ -9,12 +9,12 @@ from torch.nn.functional import softplus
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from crossnet.config.compose import compose
-from crossnet.models.tensors import Batch, BatchSettings
 from crossnet.data.build import clean_links, make_alignment
 from crossnet.data.split import SplitSettings, split_study
 from crossnet.data.study import Graph, Study
 from crossnet.errors import CrossnetError
 from crossnet.models.model import LinkTask
+from crossnet.models.tensors import Batch, BatchSettings
 from crossnet.ops.sampling import FreeCells
 from crossnet.training.plan import Plan
 

@@ -7,23 +7,23 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from crossnet.models.structural.training_pairs import lesson
 from scipy.sparse import csr_array
 from scipy.special import expit
 
 import crossnet
 from crossnet.config.compose import compose
 from crossnet.data.build import make_alignment
-from crossnet.data.splitters import Fold
-from crossnet.readers.sets.demo import demo
 from crossnet.data.split import split_study
+from crossnet.data.splitters import Fold
 from crossnet.data.study import row_keys
-from crossnet.models.structural import view
-from crossnet.models.structural.training_pairs import lesson
-from crossnet.features.structure import structures
 from crossnet.features.csr_graph import View
-from crossnet.runs.store import load_scorer, load_split
-from crossnet.runs.curves import load_curves
+from crossnet.features.structure import structures
+from crossnet.models.structural import view
+from crossnet.readers.sets.demo import demo
 from crossnet.reports.summary import run_report
+from crossnet.runs.curves import load_curves
+from crossnet.runs.store import load_scorer, load_split
 from crossnet.training.fit import Fit
 from crossnet.training.plan import Plan
 

@@ -5,20 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from crossnet.models.triples.candidates import Candidates
 from torch.nn.functional import cross_entropy, softplus
 
+from crossnet.alignment.entities import AnchorUse, Groups, find_ties
 from crossnet.config.compose import compose
-from crossnet.models.tensors import Batch, BatchSettings
 from crossnet.data.build import make_alignment
-from crossnet.readers.sets.demo_triples import demo_triples
-from crossnet.readers.sets.multilingual import dbp5l
 from crossnet.data.split import SplitSettings, split_study
 from crossnet.data.study import Graph, Links, Study
-from crossnet.alignment.entities import AnchorUse, Groups, find_ties
-from crossnet.models.model import LinkTask
-from crossnet.models.triples.candidates import Candidates
 from crossnet.features.rules import TERMS, Rules
+from crossnet.models.model import LinkTask
+from crossnet.models.tensors import Batch, BatchSettings
 from crossnet.ops.messages import edge_sum, gathered_sum
+from crossnet.readers.sets.demo_triples import demo_triples
+from crossnet.readers.sets.multilingual import dbp5l
 from crossnet.training.anchors import doubtful_alignments
 from crossnet.training.optimizers import Adagrad
 from crossnet.training.plan import Plan

@@ -13,12 +13,12 @@ from scipy.special import expit
 from crossnet import CrossnetError
 from crossnet.ops.propagate import Adjacency
 from crossnet.ops.sparse import top_of_product
-from crossnet.solvers.exact import solve_complete, solve_labelled
+from crossnet.scoring.table import CellScorer
 from crossnet.scoring.terms import Factors, Field, Spikes
+from crossnet.solvers.exact import solve_complete, solve_labelled
 from crossnet.solvers.kernel import KAPPAS, PRODUCTS, Transformed, spectral_weights
 from crossnet.solvers.loss import Target
 from crossnet.solvers.low_rank import FactorPrior, ProductPrior, solve_factors
-from crossnet.scoring.table import CellScorer
 from crossnet.solvers.search import Axis, best_of, climb
 from crossnet.solvers.spectrum import Spectrum, decompose, normalised
 

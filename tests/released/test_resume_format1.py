@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 import yaml
+from crossnet.training.reporting import Reporting
 
 import crossnet
 from crossnet import CrossnetError
 from crossnet.config.compose import with_settings
 from crossnet.runs import migration
-from crossnet.training.reporting import Reporting
 
 NAMES = ["dot", "dot_directed", "structural", "complex", "table", "factors"]
 

@@ -3,12 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from crossnet.training.reporting import Reporting
 
 import crossnet
 from crossnet.sweeps.gpus import free_gpu, gpu_count
 from crossnet.training import source
 from crossnet.training.plan import Plan
-from crossnet.training.reporting import Reporting
 
 
 @pytest.fixture

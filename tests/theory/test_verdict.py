@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import crossnet
-from crossnet.readers.sets.demo import demo
 from crossnet.data.split import SplitSettings, split_study
+from crossnet.readers.sets.demo import demo
 from crossnet.theory.overlap import Overlap, Reach
 from crossnet.theory.verdict import verdict
 

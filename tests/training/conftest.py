@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from crossnet.config.compose import compose
-from crossnet.jobs.verbs import read_study
 from crossnet.data.split import split_study
+from crossnet.jobs.verbs import read_study
 from crossnet.training.fit import Fit
 from crossnet.training.plan import Plan
 

@@ -11,11 +11,11 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
+from crossnet.training.reporting import Reporting
 
 import crossnet
 from crossnet import CrossnetError
 from crossnet.runs.folder import RunFolder
-from crossnet.training.reporting import Reporting
 
 JOB = {"model": "m13", "refit": True}
 

@@ -6,10 +6,10 @@ import sys
 
 import pytest
 import torch
+from crossnet.training.reporting import Reporting
 
 import crossnet
 from crossnet import CrossnetError
-from crossnet.training.reporting import Reporting
 
 # Four steps of pretraining, four of fine-tuning, and a refit.
 JOB = [

@@ -1,15 +1,16 @@
 """A kernel for the short paths between listed pairs.
 
-A graph is the starts, columns, weights and directions of its symmetric compressed rows. A direction is 1 for a link out
-of the row's node, 2 for a link into it, and 3 for both.
+A graph is the starts, columns, weights and directions of its symmetric compressed rows. A direction is 1 for a
+link out of the row's node, 2 for a link into it, and 3 for both.
 """
 
 import numba
 import numpy as np
 
 from crossnet.ops.cpu.compiler import helper, kernel
+from crossnet.ops.paths import PathCounts
 
-PATHS = 10
+PATHS = len(PathCounts._fields)
 
 
 @kernel
@@ -20,10 +21,7 @@ def count_paths(
     targets: np.ndarray,
     threads: int,
 ) -> np.ndarray:
-    """(m, PATHS) for pairs that are sorted by source.
-
-    The columns: the link's weight forwards, and backwards; shared neighbours; the same by `inverse_degrees`; the same
-    by weight; three-step paths by their roots; and shared neighbours by `inverse_degrees` for each of the four directions.
+    """(m, PATHS) the fields of `PathCounts`, for pairs that are sorted by source.
 
     Args:
         inverse_degrees: (n,) what a path through each node counts for. Nothing is spent on a node with 0.

@@ -1,7 +1,5 @@
 """From tables of links and of sides to bipartite data. Folders and objects in memory both end here."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 

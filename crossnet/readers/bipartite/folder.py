@@ -1,7 +1,5 @@
 """A user's folder of tables as bipartite data."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Data frames, arrays, sparse matrices and graph objects as bipartite data."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args

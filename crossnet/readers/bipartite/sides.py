@@ -1,7 +1,5 @@
 """One side of bipartite data, from its tables."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

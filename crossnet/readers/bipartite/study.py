@@ -1,7 +1,5 @@
 """Putting the sides of a table, and the links between them, together as a study of one graph."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """What the columns `value`, `label` and `time` say about the rows of a bipartite table."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal

@@ -1,7 +1,5 @@
 """From tables of anchors, or from equal names, to a study's alignments."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """From each graph's tables to a study. Folders and objects in memory both end here."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """A user's folder of tables as a study."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping, Sequence

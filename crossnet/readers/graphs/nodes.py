@@ -1,7 +1,5 @@
 """A graph's nodes: their order, their names and features, and ids that nearly match."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

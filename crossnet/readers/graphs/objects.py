@@ -4,8 +4,6 @@ Each becomes the tables that a folder would hold. NetworkX and DGL are known by 
 neither is imported.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The settings and notes that all the tables of one study share."""
 
-from __future__ import annotations
-
 import codecs
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

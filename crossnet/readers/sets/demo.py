@@ -26,8 +26,7 @@ def demo(people: Count = 1200, anchors: Share = 0.6, seed: Seed = 0) -> Study:
         other_team = np.where(random.random(count) < 0.05, random.integers(len(teams), size=count), own_team)
         pairs = teams[np.column_stack([own_team, other_team]), random.integers(TEAM_SIZE, size=(count, 2))]
         pairs = np.sort(pairs[(random.random(people) < 0.9)[pairs].all(axis=1)], axis=1)
-        members[name] = np.unique(pairs)
-        pairs = np.searchsorted(members[name], pairs)
+        members[name], pairs = np.unique(pairs, return_inverse=True)
         nodes = np.array([f"p{person:0{len(str(people))}}" for person in members[name]], dtype=object)
         graphs[name] = Graph(name, nodes, clean_links(pairs, np.ones(len(pairs)), where=name, notes=[]))
     in_both = np.column_stack(np.intersect1d(*members.values(), return_indices=True)[1:])  # type: ignore[call-overload]

@@ -101,7 +101,7 @@ def _latest_awards(files: Iterable[Path]) -> tuple[list[Award], list[str]]:
     for place, content in tqdm(_records(files), "NSF awards", unit=" files", delay=1, leave=False):
         try:
             award = _from_json(content) if place.suffix.lower() == ".json" else _from_xml(content)
-        except (ElementTree.ParseError, ValueError, LookupError, TypeError, AttributeError):
+        except ElementTree.ParseError, ValueError, LookupError, TypeError, AttributeError:
             broken.append(place)
             continue
         repeats += award.id in awards

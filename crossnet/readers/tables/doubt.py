@@ -1,7 +1,5 @@
 """Checks on tables without a known header, so that no row or column is taken for what it is not."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

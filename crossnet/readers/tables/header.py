@@ -1,7 +1,5 @@
 """Giving columns their roles: by the headings in a header, or else by position."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

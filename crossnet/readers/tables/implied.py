@@ -1,7 +1,5 @@
 """Times and labels that no setting names. Passing over them would leak the future, or invent links."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

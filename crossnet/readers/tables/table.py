@@ -1,13 +1,11 @@
 """The one reader of tables: text, workbooks, Parquet and data frames."""
 
-from __future__ import annotations
-
 import csv
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 from zipfile import BadZipFile
 
 import numpy as np
@@ -33,7 +31,7 @@ from crossnet.readers.tables.values import Table, as_text, is_empty, matches
 if TYPE_CHECKING:
     import pandas as pd
 
-Source: TypeAlias = "Path | str | pd.DataFrame"
+type Source = Path | str | pd.DataFrame
 TRIPLES = Layout(("head", "relation", "tail"), named=("time", "label"), counted=True)
 UNREADABLE = (OSError, EOFError, KeyError, SyntaxError, zlib.error, csv.Error, BadZipFile, pa.ArrowException)
 
@@ -99,7 +97,7 @@ def _from_frame(frame: pd.DataFrame, label: str, layouts: Sequence[Layout], opti
     for _, series in frame.items():
         try:
             cells = pa.array(series, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # such as numbers and text in one column
+        except pa.ArrowException, OverflowError:  # such as numbers and text in one column
             cells = pa.array(series.astype(object).where(series.notna(), None).map(cell_text), pa.string())
         columns.append(_plain(cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])))
     unnamed = list(frame.columns) == list(range(len(columns)))

@@ -1,7 +1,5 @@
 """From a file to text, and from text to columns of cells. Nothing here knows what a column means."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import io

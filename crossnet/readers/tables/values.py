@@ -1,7 +1,5 @@
 """A table whose columns have roles, and its cells as checked ids, numbers and times."""
 
-from __future__ import annotations
-
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -179,7 +177,7 @@ class Table:
 def _floats(column: pa.ChunkedArray) -> np.ndarray | None:
     try:
         return column.cast(pa.float64(), safe=False).to_numpy()
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return None
 
 
