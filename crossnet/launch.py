@@ -4,6 +4,7 @@ import logging
 import os
 import shlex
 import sys
+from argparse import ArgumentParser
 from collections.abc import Callable
 from functools import partial, wraps
 from pathlib import Path
@@ -105,12 +106,14 @@ def _hydra(job: Callable[..., Any], arguments: list[str], **given: Any) -> None:
     # Hydra reads its arguments from here, and would print errors in its own way.
     before, sys.argv = sys.argv, ["crossnet", *arguments]
     os.environ["HYDRA_FULL_ERROR"] = "1"
+    # The help of one of Hydra 1.3's options is no string, which argparse refuses since Python 3.14.
+    check_help, ArgumentParser._check_help = ArgumentParser._check_help, lambda *_: None  # type: ignore[attr-defined]
     try:
         with one_line_errors():
             application = hydra.main("pkg://crossnet.conf", "config", version_base="1.3")
             application(wraps(job)(partial(job, **given)))()
     finally:
-        sys.argv = before
+        sys.argv, ArgumentParser._check_help = before, check_help  # type: ignore[attr-defined]
 
 
 def _job(config: DictConfig, refusals: list[Exception]) -> None:
