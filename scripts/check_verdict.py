@@ -9,12 +9,11 @@ from pathlib import Path
 from statistics import mean
 
 import numpy as np
-from common import finished_run, markdown, spread, with_shuffled_anchors
+from common import finished_run, markdown, spread, store_of, with_shuffled_anchors
 
 import crossnet
 from crossnet.config.compose import compose
-from crossnet.jobs.verbs import read_study
-from crossnet.runs.store import load_split
+from crossnet.jobs.source import read_study
 from crossnet.theory.verdict import verdict
 
 # ACM-DBLP's features are equal for aligned authors, and would give away the anchors that a case takes.
@@ -50,14 +49,14 @@ def train_pairs(case, models, seeds, out):
 def compare(pairs):
     """For each graph: its verdict on the first pair's split, and each metric's gain in every pair."""
     for run, control in pairs:
-        ours, theirs = (load_split(each.path / "split.npz").graphs for each in (run, control))
+        ours, theirs = (store_of(each).splits()[0].graphs for each in (run, control))
         if not all(
             np.array_equal(ours[name].train.keys, theirs[name].train.keys)
             for name in ours.keys() & theirs.keys()
         ):
             raise SystemExit(f"{run.path} and {control.path} have different data or splits")
     first = pairs[0][0]
-    split = load_split(first.path / "split.npz")
+    split = store_of(first).splits()[0]
     for graph in first.graphs:
         gains = {
             metric: [

@@ -25,6 +25,14 @@ def finished_run(path, **settings):
         return crossnet.train(out=path, wandb={"group": path.parent.name}, **settings)
 
 
+def store_of(run):
+    """A run's splits and scorers."""
+    from crossnet.runs.folder import RunFolder
+    from crossnet.runs.store import Store
+
+    return Store(RunFolder(run.path))
+
+
 def with_shuffled_anchors(study):
     # Imported here, because benchmarks measure the time and memory of processes that import this file.
     import numpy as np

@@ -8,14 +8,15 @@ from statistics import mean
 
 import numpy as np
 from common import finished_run, markdown, print_tables, spread
-from crossnet.data.partite.split import CellSplitSettings, split_cells
 from scipy.spatial.distance import pdist, squareform
 
 import crossnet
+from crossnet.data.split import split_folds
+from crossnet.data.splitters import AtRandom, SplitSettings
 from crossnet.evaluation.metrics import auc_and_ap
 from crossnet.readers.sets.bipartite import yamanishi
 
-PAPER = {"evaluation.protocol": "paper"}
+PAPER = {"evaluation.protocol": "paper", "evaluation.baselines": False}
 # The slides' method uses the given graphs alone.
 AS_PUBLISHED = {"links": 0, "fill_in": 0, "closeness": 0}
 PAIRS = [("walk", "tensor"), ("diffusion", "cartesian"), ("von_neumann", "tensor")]
@@ -69,15 +70,21 @@ def schools(out):
     return markdown(["School", "top, MAP", "top, AUC", "tk, MAP", "tk, AUC"], rows)
 
 
-def kronecker_ridge(data, train, shares, widths, penalties):
+def entries(graph, links):
+    return links.pairs[:, 0], links.pairs[:, 1] - graph.node_set(1).first
+
+
+def kronecker_ridge(graph, train, shares, widths, penalties):
     """Yield the settings and scores of ridge regression on a mix of given and interaction-profile kernels."""
-    labels = np.zeros(train.shape)
-    labels[tuple(train.index.T)] = train.value
+    sides = [graph.node_set(end).nodes for end in (0, 1)]
+    labels = np.zeros([len(nodes) for nodes in sides])
+    labels[entries(graph, train)] = train.label
+    given = graph.side_links["similarity"].toarray()
     for share, width in product(shares, widths):
         spectra = []
-        for side, profiles in zip(data.sides, (labels, labels.T), strict=True):
+        for nodes, profiles in zip(sides, (labels, labels.T), strict=True):
             gaussian = np.exp(-width * squareform(pdist(profiles, "sqeuclidean")) / profiles.sum(1).mean())
-            values, vectors = np.linalg.eigh(share * side.similarity.toarray() + (1 - share) * gaussian)
+            values, vectors = np.linalg.eigh(share * given[nodes][:, nodes] + (1 - share) * gaussian)
             spectra.append((values.clip(min=0), vectors))
         (a, left), (b, right) = spectra
         weights, inside = np.outer(a, b), left.T @ labels @ right
@@ -88,9 +95,9 @@ def kronecker_ridge(data, train, shares, widths, penalties):
 def drugs(out):
     """Pooled AP in ten folds. The ridge is tuned over 120 settings, on the same inner folds as `top`."""
 
-    def precision(scores, held):
-        scores = scores[tuple(held.index.T)]
-        return auc_and_ap(scores[held.value == 1], scores[held.value == 0])["ap"]
+    def precision(graph, scores, held):
+        scores = scores[entries(graph, held)]
+        return auc_and_ap(scores[held.label == 1], scores[held.label == 0])["ap"]
 
     rows, grid = [], ([0, 0.25, 0.5, 0.75, 0.9, 1], [0.25, 0.5, 1, 2], [0.1, 0.3, 1, 3, 10])
     for targets in ("nr", "gpcr"):
@@ -100,13 +107,16 @@ def drugs(out):
             run = finished_run(out / f"{targets}-{seed}", **settings, **PAPER)
             ours.append(run.metrics["test/overall/ap"])
             folds = []
-            for each in split_cells(data, CellSplitSettings(seed, folds=10)):
-                merits = {}
-                for fold in each.valid:
-                    for setting, scores in kronecker_ridge(data, fold.train, *grid):
-                        merits[setting] = merits.get(setting, 0) + precision(scores, fold.held)
-                ((_, scores),) = kronecker_ridge(data, each.train, *zip(max(merits, key=merits.get)))
-                folds.append(precision(scores, each.test.held))
+            for split in split_folds(data, splitting := SplitSettings(seed, folds=10)):
+                (each,), merits = split.with_borrowed_links().graphs.values(), {}
+                graph = each.graph
+                for fold in AtRandom([0.1] * 10).folds(each.train, splitting.random("validation folds")):
+                    for setting, scores in (
+                        kronecker_ridge(graph, fold.shown, *grid) if fold.hidden.label.any() else ()
+                    ):
+                        merits[setting] = merits.get(setting, 0) + precision(graph, scores, fold.hidden)
+                ((_, scores),) = kronecker_ridge(graph, each.train, *zip(max(merits, key=merits.get)))
+                folds.append(precision(graph, scores, each.held_out["test"].links))
             ridge.append(mean(folds))
         rows.append([targets, spread(ours), spread(ridge), spread(list(np.subtract(ours, ridge)), "+.3f")])
     return markdown(["Targets", "top", "Kronecker ridge", "Difference"], rows)

@@ -3,32 +3,26 @@
 Finished runs in the output folder are reused, so the script can be stopped and started again.
 """
 
-import json
 from dataclasses import replace
-from itertools import chain, product
-from statistics import harmonic_mean
+from itertools import chain
 from unittest.mock import patch
 
-import ncn
 import numpy as np
-from common import finished_run, markdown, print_tables, spread, without_leading_zeros
+from common import finished_run, markdown, print_tables, spread, store_of, without_leading_zeros
 from scipy import stats
 from scipy.special import expit
 
 from crossnet.data.build import clean_links, make_alignment
-from crossnet.data.split import SplitSettings, split_study
-from crossnet.data.study import Graph, Study, row_keys
-from crossnet.evaluation.evaluator import EvaluationSettings
-from crossnet.evaluation.links import LinkExam
+from crossnet.data.links import row_keys
+from crossnet.data.study import Graph, Study
 from crossnet.readers.sets import public
-from crossnet.runs.store import load_scorer, load_split
 
 SEEDS = range(3)
 SETS = ("acm_dblp", "foursquare_twitter", "arxiv", "douban")
-PRESETS = ("m12", "m13")  # the best of them on ACM-DBLP, and the paper's best
+PRESETS = ("m12", "m13", "ncn")  # the paper's best on ACM-DBLP and on its own data; and a single-graph peer
 COLUMNS = {"MRR": "mrr", "MRR, new": "new_mrr", "MRR, unseen": "unseen_mrr"}
 COLUMNS |= {"AUC": "auc", "AUC, matched": "matched_auc"}
-BRIEF = {"evaluation": {"baselines": False, "ranked_links": 2000, "ranked_valid_links": 500}}
+BRIEF = {"evaluation": {"baselines": False, "ranked_links": 2000, "ranked_valid_links": 500}, "refit": False}
 NO_FEATURES = {"dataset": "acm_dblp", "dataset.features": False}
 
 
@@ -60,24 +54,6 @@ def against(control, rows):
     return markdown(["", "MRR", f"less {control}", "AUC", f"less {control}"], rows)
 
 
-def neural_common_neighbour(out, dataset):
-    """Tuned on each graph's validation links of seed 0; a sample of 300 test links is ranked."""
-    if not (file := out / f"{dataset}-ncn.json").exists():
-        study, results, chosen = getattr(public, dataset)(), [], {}
-        for seed in SEEDS:
-            split, each = split_study(study, SplitSettings(seed)), []
-            for name in split.graphs:
-                grid = chosen.get(name) or list(product([0.003, 0.02], [0.1, 0.5]))
-                fits = {setting: ncn.fit(split, name, seed, *setting) for setting in grid}
-                chosen[name] = [best := max(fits, key=lambda setting: fits[setting][1])]
-                exam = LinkExam(split, name, "test", EvaluationSettings(ranked_links=300))
-                each.append(exam.metrics(fits[best][0]))
-            shared = [key for key in each[0] if key in each[1]]
-            results.append({key: harmonic_mean([it[key] for it in each]) for key in shared})
-        file.write_text(json.dumps(results))
-    return json.loads(file.read_text())
-
-
 def pairs(out):
     """Beside the heuristics, NCN, and two of the paper's presets."""
 
@@ -92,9 +68,9 @@ def pairs(out):
             rows[f"*{method}*"] = columns(found, f"baselines/{method}/")
         for model in PRESETS:
             settings = {"dataset": dataset, "model": model, "evaluation": {"baselines": False}}
+            if model == "ncn":  # which scores every candidate by a network
+                settings["evaluation"] |= {"ranked_links": 1000, "ranked_valid_links": 100}
             rows[f"`{model}`"] = columns(runs(out, f"{dataset}-{model}", **settings))
-        results = neural_common_neighbour(out, dataset)
-        rows["NCN"] = [[each.get(key) for each in results] for key in COLUMNS.values()]
         lines = [[label, *(spread(it) for it in row)] for label, row in rows.items()]
         tables.append(markdown([dataset, *COLUMNS], lines))
     return "\n\n".join(tables)
@@ -174,7 +150,10 @@ def ablation(out):
         "Large groups": {"data": blocks, "sharing.check": False},
     }
     sets["ACM-DBLP, 10% of anchors"] = {**NO_FEATURES, "split.keep_anchors": 0.1}
-    brief, rows = {"evaluation": {"baselines": False, "ranked_links": 100, "ranked_valid_links": 1000}}, []
+    brief, rows = (
+        {"evaluation": {"baselines": False, "ranked_links": 100, "ranked_valid_links": 1000}, "refit": False},
+        [],
+    )
     for name, data in sets.items():
         whole = runs(out, f"ablation {name}", **data, **brief)
         row = [name, spread(values(whole, "valid/overall/mrr"), ".4f")]
@@ -190,8 +169,8 @@ def answers(out):
     rows = []
     for dataset in SETS:
         run = finished_run(out / dataset / "0", dataset=dataset)
-        name, each = next(iter(load_split(run.path / "split.npz").graphs.items()))
-        scorer = load_scorer(run.path / "scorers/train.npz", name)
+        name, each = next(iter(store_of(run).splits()[0].graphs.items()))
+        scorer = store_of(run).scorer("train", name)
         nodes = np.random.default_rng(0).permutation(each.graph.size)[:300]
         with patch("crossnet.scoring.structural.EXACT_PAIRS", 0):  # as in a question about all nodes
             found, exact = (
@@ -207,7 +186,7 @@ def answers(out):
         keys = row_keys(np.sort(pairs))
         free = ~np.isin(keys, each.train.keys) & (pairs[:, 0] != pairs[:, 1])
         free &= each.graph.linked(each.train)[pairs].all(axis=1)
-        chances = expit(scorer.pairs(pairs[free]))
+        chances = expit(scorer.scores(pairs[free]))
         real, bins = np.isin(keys[free], each.held_out["valid"].links.keys), np.digitize(chances, [0.01, 0.1])
         counts = [f"{chances[bins == i].sum():.0f} / {real[bins == i].sum()}" for i in range(3)]
         rows.append([f"{dataset}, `{name}`", spread([kept.mean()]), *counts])

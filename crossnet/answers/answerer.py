@@ -66,7 +66,10 @@ class Answerer:
         found = find_nodes(self.directories[self.side], "nodes", nodes)
         answerer = self._about(found)
         return vector_table(
-            answerer.sets[self.side], answerer.scorer.embed(self.side), answerer.evidence[self.side], found
+            answerer.sets[self.side],
+            answerer.scorer.embed(self.side, found),
+            answerer.evidence[self.side],
+            found,
         )
 
     def links(self, pairs: Rows, columns: Columns, header: bool | None) -> tuple[Links, Links]:

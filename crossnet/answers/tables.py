@@ -22,10 +22,8 @@ def with_ids(ends: Mapping[str, tuple[NodeSet, np.ndarray]], rest: pd.DataFrame)
 
 
 def vector_table(owner: NodeSet, vectors: Tensor, evidence: np.ndarray, nodes: np.ndarray) -> pd.DataFrame:
-    """The rows of the set's (c, d) `vectors` for (q,) `nodes`."""
-    rest = (
-        pd.DataFrame(vectors.numpy()[nodes - owner.first]).add_prefix("v").assign(**_notes(evidence[nodes]))
-    )
+    """The (q, d) `vectors` of the set's (q,) `nodes`."""
+    rest = pd.DataFrame(vectors.numpy()).add_prefix("v").assign(**_notes(evidence[nodes]))
     return with_ids({"node": (owner, nodes)}, rest).rename(columns={"node_name": "name"})
 
 

@@ -87,6 +87,7 @@ class TripleDecoder(Decoder):
         nodes = torch.cat([asking, drawn])
         picked = vectors.pick(nodes) if isinstance(vectors, Table) else vectors.index_select(0, nodes)
         ends, negatives = picked.split([len(asking), len(drawn)])
+        weights = weights.to(torch.promote_types(weights.dtype, picked.dtype))
         steps = self._with_inverses(self.relations.pick(relations))
         queries = product(ends, steps, self.parts)
         # The answer and the entity that asks score too high to be left to chance, so both always count once.

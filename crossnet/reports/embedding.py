@@ -74,7 +74,10 @@ def _scenes(run: Record) -> list[Scene]:
     store, stage = Store(RunFolder(run.path)), run.manifest["stages"]["test"]
     if run.kind == "bipartite":
         graph, scorer = store.graph(TABLE), store.scorer(stage, TABLE)
-        vectors = {side: _unit(scorer.embed(end).numpy()) for end, side in enumerate(graph.sides)}
+        vectors = {
+            side: _unit(scorer.embed(end, graph.node_set(end).nodes).numpy())
+            for end, side in enumerate(graph.sides)
+        }
         links = graph.links.pairs[graph.links.are_positive(graph.links)] - [
             graph.node_set(it).first for it in range(len(vectors))
         ]
@@ -83,7 +86,9 @@ def _scenes(run: Record) -> list[Scene]:
             if len(vectors) == 2 and all(it.size for it in vectors.values())
             else []
         )
-    vectors = {name: store.scorer(stage, name).embed(0).numpy() for name in run.manifest["graphs"]}
+    vectors = {
+        name: store.scorer(stage, name).embed(0, slice(None)).numpy() for name in run.manifest["graphs"]
+    }
     scenes = []
     for each in [it for it in store.alignments() if vectors.keys() >= {it.left, it.right}][:MOST_PANELS]:
         *both, lines = overlay(vectors[each.left], vectors[each.right], each.pairs)

@@ -100,6 +100,8 @@ def _gains(metrics: Mapping[str, float]) -> Iterator[str]:
             continue
         place, graph = match.groups()
         metric = next((it for it in ("rmse", "map", "mrr") if f"{place}/{it}" in metrics), None)
+        if metric == "mrr" and f"{place}/mirrored_share" not in metrics:  # which only an anchored graph has
+            continue
         changes = [
             f"{words} from {LABELS[metric]} {metrics[f'baselines/{CONTROL}/{key}']:.3f} to {metrics[key]:.3f}"
             for key, words in ((f"{place}/{metric}", "goes"), (f"{place}/new_mrr", "on links that they lack"))

@@ -174,7 +174,9 @@ class Run:
         destination = output.destination(out, overwrite)
         split = self._store.splits()[-1]
         if by != "inferred":
-            vectors = (lambda name: self._answerer(name).scorer.embed(0)) if by == "vectors" else None
+            vectors = (
+                (lambda name: self._answerer(name).scorer.embed(0, slice(None))) if by == "vectors" else None
+            )
             anchors = find_anchors(split, graphs, vectors, nodes, top)
         elif self._entities is None:
             raise CrossnetError("by=inferred: this run records no guesses; train it again with model=bridge")

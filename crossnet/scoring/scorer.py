@@ -42,8 +42,8 @@ class Scorer(ABC):
         """(n,) whether the fit knew anything about each node, or relation, at place `end`."""
         raise NotImplementedError
 
-    def embed(self, end: int) -> Tensor:
-        """(c, d) a vector for each of the graph's `node_set(end)`."""
+    def embed(self, end: int, nodes: np.ndarray | slice) -> Tensor:
+        """(q, d) the vectors of (q,) nodes that may stand at `end`."""
         raise NotImplementedError
 
     @property
@@ -66,8 +66,8 @@ class VectorScorer(Scorer):
     def has_evidence(self, end: int) -> np.ndarray:
         return self.evidence.cpu().numpy()
 
-    def embed(self, end: int) -> Tensor:
-        return self.vectors
+    def embed(self, end: int, nodes: np.ndarray | slice) -> Tensor:
+        return self.vectors[nodes]
 
     @property
     def finite(self) -> bool:

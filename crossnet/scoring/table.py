@@ -51,9 +51,9 @@ class TableScorer(Scorer):
         found[nodes] = self.evidence[end].cpu().numpy()[self.places[nodes]]
         return found
 
-    def embed(self, end: int) -> Tensor:
+    def embed(self, end: int, nodes: np.ndarray | slice) -> Tensor:
         """The side's factors, or U√Σ of the table's leading singular directions."""
-        first, places = self.field.terms[0], self._index(self.sides[end])
+        first, places = self.field.terms[0], self._index(nodes)
         if not isinstance(first, Tucker):
             return first.factors[end][places] if isinstance(first, Factors) else torch.zeros(len(places), 0)
         rows = first.core.movedim(end, 0).flatten(1)

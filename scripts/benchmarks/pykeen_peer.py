@@ -12,11 +12,10 @@ from pykeen.training import LCWATrainingLoop, TrainingCallback
 from pykeen.triples import CoreTriplesFactory
 
 from crossnet.config.compose import compose
-from crossnet.data.matrices import as_facts
 from crossnet.data.split import split_study
 from crossnet.evaluation.evaluator import EvaluationSettings
-from crossnet.evaluation.triples import TripleExam
-from crossnet.jobs.verbs import read_study
+from crossnet.evaluation.triples import TripleEvaluator
+from crossnet.jobs.source import read_study
 from crossnet.scoring.triples import TripleScorer
 from crossnet.training.calibration import QUESTIONS
 from crossnet.training.plan import Plan
@@ -38,7 +37,7 @@ class Peer:
     def __init__(self, split, n3=0.0):
         self.split, (each,) = split, split.graphs.values()
         self.train, self.valid = (
-            torch.tensor(as_facts(links)) for links in (each.train, each.held_out["valid"].links)
+            torch.tensor(links.tuples[:, [0, 2, 1]]) for links in (each.train, each.held_out["valid"].links)
         )
         sizes = each.graph.size, len(each.graph.relations)
         self.factory = CoreTriplesFactory.create(self.train, *sizes, create_inverse_triples=True)
@@ -64,8 +63,8 @@ class Peer:
             torch.cat([each().real, each().imag], dim=1).detach()
             for (each,) in (self.model.entity_representations, self.model.relation_representations)
         )
-        ways = torch.cat([relations[0::2], relations[1::2]])
-        return TripleScorer(entities, torch.ones(len(entities), dtype=torch.bool), ways, torch.tensor(2))
+        inverses_last = torch.cat([relations[0::2], relations[1::2]])
+        return TripleScorer(entities, torch.ones(len(entities), dtype=torch.bool), inverses_last, 2)
 
     def curve(self, rate, batch_size, epochs):
         optimizer = torch.optim.Adagrad(self.model.get_grad_params(), lr=rate)
@@ -104,9 +103,9 @@ class Curve(TrainingCallback):
 def our_mrr(split, scorer, skip=0):
     """On the validation triples, less the first `skip` in the order in which calibration takes them."""
     (name,) = split.graphs
-    exam = TripleExam(split, name, "valid", EvaluationSettings())
-    exam.ranked = np.sort(np.random.default_rng(1).permutation(len(exam.links))[skip:])
-    return exam.quick(scorer, "mrr")
+    evaluator = TripleEvaluator(split, name, "valid", EvaluationSettings())
+    places = np.sort(np.random.default_rng(1).permutation(len(evaluator.links))[skip:])
+    return float((1 / evaluator.ranks(scorer, places).filtered).mean())
 
 
 def quieten():

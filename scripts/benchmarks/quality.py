@@ -11,9 +11,9 @@ from pathlib import Path
 from common import timed
 
 from benchmarks.pykeen_peer import Peer, our_mrr, prepare, quieten
-from crossnet.jobs.tracking import Tracker
 from crossnet.training.calibration import QUESTIONS
 from crossnet.training.fit import Fit
+from crossnet.training.learner import Journal
 
 
 def options(parser):
@@ -54,5 +54,5 @@ def run(arguments):
 
 def train(plan, split):
     with tempfile.TemporaryDirectory() as folder:
-        (scorer,) = Fit(plan, split).run("train", Path(folder), Tracker()).scorers.values()
+        (scorer,) = Fit(plan, split).run("train", Journal(Path(folder))).scorers.values()
     return scorer

@@ -21,7 +21,9 @@ def run(arguments):
     our_mrr(split, scorer)  # loads the compiled kernel
     ours, our_result = timed(our_mrr, split, scorer)
     print(f"crossnet {ours:.2f} s, MRR {our_result:.6f}, peak memory of the process {peak_gb():.2f} GB")
-    with_rules = scorer.with_rules(with_inverses(peer.train.numpy(), scorer.relations))
+    with_rules = scorer.with_rules(
+        with_inverses(peer.train.numpy()[:, [0, 2, 1]], len(scorer.relations) // 2)
+    )
     print(f"crossnet with rules, which PyKEEN lacks: {timed(our_mrr, split, with_rules)[0]:.2f} s")
     for batch_size in (256, 1024):
         theirs, result = timed(peer.mrr, batch_size)

@@ -14,7 +14,7 @@ from dataclasses import replace
 import torch
 from torch import nn
 
-from benchmarks.turns import compare, fit_of, our_step
+from benchmarks.turns import compare, fit_of, our_loss, our_step
 from crossnet.models.encoders import Encoder, Encoding
 from crossnet.ops.dgl import load_dgl
 
@@ -35,12 +35,12 @@ class Peer(Encoder):
 
     def forward(self, graph, inputs):
         passing = replace(graph, edges=self.edges).passing(self.edge_dropout)
-        receivers, ways, senders = self.edges[:3].index_select(1, passing.nonzero()[:, 0])
+        receivers, senders, relations = self.edges[:3].index_select(1, passing.nonzero()[:, 0])
         share = 1 / torch.bincount(receivers, minlength=graph.size).clamp_(min=1)[:, None]
         edges, vectors = self.connect(senders, receivers, graph.size), inputs.table()
         for depth, (layer, loop) in enumerate(zip(self.layers, self.loops, strict=True)):
             vectors = vectors.relu_() if depth else vectors
-            vectors = torch.addmm(self.summed(layer, edges, ways, vectors) * share, vectors, loop)
+            vectors = torch.addmm(self.summed(layer, edges, relations, vectors) * share, vectors, loop)
         return Encoding(vectors)
 
 
@@ -56,7 +56,7 @@ class WithDGL(Peer):
 class RelGraphConv(WithDGL):
     def __init__(self, ours, graph):
         super().__init__(ours, graph)
-        self.edges = graph.edges[:, graph.edges[1].argsort(stable=True)]
+        self.edges = graph.edges[:, graph.edges[2].argsort(stable=True)]
 
     def layer(self, bases, coefficients):
         layer = self.dgl.nn.RelGraphConv(
@@ -65,17 +65,17 @@ class RelGraphConv(WithDGL):
         layer.linear_r.W, layer.linear_r.coeff = bases, coefficients
         return layer
 
-    def summed(self, layer, edges, ways, vectors):
-        return layer(edges, vectors, ways, presorted=True)
+    def summed(self, layer, edges, relations, vectors):
+        return layer(edges, vectors, relations, presorted=True)
 
 
 class DGLKernels(WithDGL):
     def layer(self, bases, coefficients):
         return nn.ParameterList([bases, coefficients])
 
-    def summed(self, layer, edges, ways, vectors):
+    def summed(self, layer, edges, relations, vectors):
         bases, coefficients = layer
-        weights = coefficients.index_select(0, ways).T.contiguous()
+        weights = coefficients.index_select(0, relations).T.contiguous()
         return sum(
             self.dgl.ops.u_mul_e_sum(edges, vectors @ basis, weight[:, None])
             for basis, weight in zip(bases, weights, strict=True)
@@ -95,15 +95,15 @@ class RGCNConv(Peer):
     def connect(self, senders, receivers, size):
         return torch.stack([senders, receivers])
 
-    def summed(self, layer, edges, ways, vectors):
-        return layer(vectors, edges, ways)
+    def summed(self, layer, edges, relations, vectors):
+        return layer(vectors, edges, relations)
 
 
 def loss_and_gradient(fit):
-    """Of the input tables, whose gradient has passed through every layer. The seed fixes edges and rivals."""
+    """Of the input tables, whose gradient has passed through every layer. A seed fixes the batch."""
     torch.manual_seed(0)
-    loss = fit.module.training_step(fit.data.batch, 0)
-    return loss, torch.autograd.grad(loss, [each.table.weight for each in fit.module.task.inputs.values()])
+    loss = our_loss(fit)[1]()
+    return loss, torch.autograd.grad(loss, [each.table.weight for each in fit.model.inputs.values()])
 
 
 def contenders(dataset, device):
@@ -113,9 +113,9 @@ def contenders(dataset, device):
     peers = {"DGL RelGraphConv": RelGraphConv, "DGL kernels": DGLKernels} if device == "cpu" else {}
     for name, kind in (peers | {"PyG RGCNConv": RGCNConv}).items():
         fit = fit_of(settings, device)
-        task = fit.module.task
-        for index, (graph, tensors) in enumerate(fit.data.batch.graphs.items()):
-            task.encoders[graph] = task.parts[1][index] = kind(task.encoders[graph], tensors)
+        model = fit.model
+        for index, (graph, tensors) in enumerate(model.data.graphs.items()):
+            model.encoders[graph] = model.parts[1][index] = kind(model.encoders[graph], tensors)
         their_loss, their_gradients = loss_and_gradient(fit)
         for theirs, expected in zip([their_loss, *their_gradients], [loss, *gradients], strict=True):
             if not (theirs - expected).norm() <= 1e-3 * expected.norm():

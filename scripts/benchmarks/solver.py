@@ -9,6 +9,7 @@ import torch
 from common import timed
 
 from crossnet.readers.sets.bipartite import cora
+from crossnet.solvers.axes import Axes
 from crossnet.solvers.exact import solve_labelled
 from crossnet.solvers.kernel import diffusion, spectral_weights
 from crossnet.solvers.loss import Target
@@ -20,8 +21,8 @@ def options(parser):
 
 
 def run(arguments):
-    data = cora()
-    problem = Problem(data, data.cells, torch.device("cpu"), 0, {})
+    (graph,) = cora().graphs.values()
+    problem = Problem(Axes.of(graph, graph.links, narrow=False), graph.links, torch.device("cpu"), 0, {})
     spectra, sampled, penalty = problem.spectra(0, None, 80), problem.target("logistic"), arguments.penalty
     target = Target(sampled.cells, sampled.values)
     weights = spectral_weights(spectra, torch.add, diffusion, 2, [1, 1])
@@ -50,7 +51,7 @@ def run(arguments):
 
     def newton_cg(goal):
         """The objective is quadratic, so one Newton step solves it, and CG tracks its value for nothing."""
-        table = torch.zeros(data.cells.shape)
+        table = torch.zeros(problem.shape)
         residual = torch.zeros_like(table).index_put_(cells, target.values)
         direction, left_over = residual.clone(), residual.square().sum()
         value = target.values.square().sum() / 2

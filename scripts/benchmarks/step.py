@@ -24,9 +24,9 @@ WIDTH = 64
 class Peer(nn.Module):
     """M13 around a library's `encode` and `score`."""
 
-    def __init__(self, batch):
+    def __init__(self, data):
         super().__init__()
-        self.graphs, (self.anchors,) = list(batch.graphs.values()), batch.anchors.values()
+        self.graphs, (self.anchors,) = list(data.graphs.values()), data.anchors.values()
         self.tables = nn.ParameterList(torch.randn(graph.size, WIDTH) * 0.3 for graph in self.graphs)
         self.projections = nn.ParameterList(torch.eye(WIDTH) for _ in self.graphs)
         self.map, self.offsets = nn.Parameter(torch.eye(WIDTH)), nn.Parameter(torch.full((3,), -2.0))
@@ -44,8 +44,8 @@ class Peer(nn.Module):
 
 
 class WithDGL(Peer):
-    def __init__(self, batch):
-        super().__init__(batch)
+    def __init__(self, data):
+        super().__init__(data)
         self.dgl = dgl = load_dgl("this benchmark")
         self.first = nn.Parameter(nn.init.xavier_uniform_(torch.empty(WIDTH, WIDTH)))
         self.second = nn.Parameter(nn.init.xavier_uniform_(torch.empty(WIDTH, WIDTH)))
@@ -73,10 +73,10 @@ class WithDGL(Peer):
 
 
 class WithPyG(Peer):
-    def __init__(self, batch):
+    def __init__(self, data):
         from torch_geometric.nn import GCNConv
 
-        super().__init__(batch)
+        super().__init__(data)
         self.first, self.second = (GCNConv(WIDTH, WIDTH, normalize=False, bias=False) for _ in range(2))
         self.matrices = [
             torch.sparse_csr_tensor(each.starts.long(), each.columns.long(), each.values)
@@ -94,8 +94,8 @@ class WithPyG(Peer):
         ]
 
 
-def products_alone(batch):
-    adjacencies = [graph.adjacency for graph in batch.graphs.values()]
+def products_alone(data):
+    adjacencies = [graph.adjacency for graph in data.graphs.values()]
     device = adjacencies[0].values.device
     weight, to_weight = torch.randn(2, WIDTH, WIDTH, device=device)
     buffers = [torch.randn(3, each.size, WIDTH, device=device) for each in adjacencies]
@@ -115,11 +115,11 @@ def products_alone(batch):
 
 def contenders(dataset, device):
     fit = fit_of({"dataset": dataset, "model": "m13", "inputs.feature_scale": 0}, device)
-    batch = fit.data.batch
-    steps = {"crossnet": our_step(fit), "Matrix products alone": products_alone(batch)}
+    data = fit.model.data
+    steps = {"crossnet": our_step(fit), "Matrix products alone": products_alone(data)}
     # PyPI's DGL has no CUDA.
     for name, kind in {"DGL": WithDGL, "PyG": WithPyG}.items() if device == "cpu" else [("PyG", WithPyG)]:
-        peer = kind(batch).to(fit.plan.device)
+        peer = kind(data).to(fit.plan.device)
         steps[name] = stepper(peer, torch.optim.Adam(peer.parameters(), 0.005, fused=True))
     return steps
 

@@ -1,6 +1,7 @@
 """Timing training steps in turns, so that contenders share whatever else the machine is doing."""
 
 import time
+from itertools import count
 from statistics import median
 
 import torch
@@ -8,7 +9,7 @@ from common import markdown
 
 from crossnet.config.compose import compose
 from crossnet.data.split import split_study
-from crossnet.jobs.verbs import read_study
+from crossnet.jobs.source import read_study
 from crossnet.training.fit import Fit
 from crossnet.training.plan import Plan
 
@@ -19,7 +20,7 @@ def fit_of(settings, device):
     config = compose(settings | {"trainer.accelerator": device})
     plan = Plan.of(config)
     fit = Fit(plan, split_study(read_study(config), plan.split))
-    fit.module.to(plan.device)
+    fit.model.to(plan.device)
     return fit
 
 
@@ -32,13 +33,19 @@ def stepper(loss, optimizer):
     return step
 
 
+def our_loss(fit):
+    """The module, and a function that draws the next batch and gives its loss."""
+    (module, data), turns = fit.phase(0), count()
+    return module, lambda: fit.model.losses(data.draw(next(turns)), {})["total"]
+
+
 def our_step(fit):
-    module = fit.module
+    module, loss = our_loss(fit)
     optimizer = module.configure_optimizers()
 
     def step():
         optimizer.zero_grad()
-        module.training_step(fit.data.batch, 0).backward()
+        loss().backward()
         module.on_after_backward()
         optimizer.step()
 

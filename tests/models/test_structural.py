@@ -7,33 +7,35 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from crossnet.models.structural.training_pairs import lesson
 from scipy.sparse import csr_array
 from scipy.special import expit
 
 import crossnet
-from crossnet.config.compose import compose
 from crossnet.data.build import make_alignment
+from crossnet.data.links import row_keys
 from crossnet.data.split import split_study
-from crossnet.data.splitters import Fold
-from crossnet.data.study import row_keys
-from crossnet.features.csr_graph import View
+from crossnet.data.splitters import Fold, SplitSettings
+from crossnet.features import csr_graph
+from crossnet.features.csr_graph import CSRGraph
+from crossnet.features.pairs import describe, pair_features
 from crossnet.features.structure import structures
-from crossnet.models.structural import view
+from crossnet.features.training_pairs import training_pairs
 from crossnet.readers.sets.demo import demo
 from crossnet.reports.summary import run_report
 from crossnet.runs.curves import load_curves
-from crossnet.runs.store import load_scorer, load_split
-from crossnet.training.fit import Fit
-from crossnet.training.plan import Plan
+from crossnet.runs.folder import RunFolder
+from crossnet.runs.store import Store
 
 LONGER = {"trainer.max_steps": 80, "trainer.check_val_every_n_epoch": 20}
 
 
-def task_of(study, **settings):
-    plan = Plan.of(compose({"trainer.accelerator": "cpu", **settings}))
-    fit = Fit(plan, split_study(study, plan.split))
-    return fit.module.task, fit.data.batch
+@pytest.fixture
+def model_of(build):
+    return lambda study, **settings: build(split_study(study, SplitSettings()), **settings)
+
+
+def store(run):
+    return Store(RunFolder(run.path))
 
 
 @pytest.fixture(scope="module")
@@ -47,83 +49,94 @@ def run(train):
 @pytest.mark.parametrize("hub", [1000, 6])
 @pytest.mark.parametrize("directed", [False, True])
 def test_paths_equal_their_dense_formulas(monkeypatch, directed, hub):
-    monkeypatch.setattr(view, "HUB", hub)
+    monkeypatch.setattr(csr_graph, "HUB", hub)
     random, size = np.random.default_rng(0), 20
     weights = (random.random((size, size)) < 0.18) * random.uniform(1, 3, (size, size)) * (1 - np.eye(size))
     weights = weights if directed else np.maximum(weights, weights.T)
     out, both = np.sign(weights), np.maximum(weights, weights.T)
     links, pairs = np.sign(both), random.permutation(np.argwhere(np.eye(size) == 0))
-    passes = np.diag((links.sum(1) <= hub) / links.sum(1).clip(min=1))
+    inverse = np.diag((links.sum(1) <= hub) / links.sum(1).clip(min=1))
     expected = [
         out * both,
         out.T * both,
         links @ links,
-        links @ passes @ links,
-        both**0.5 @ passes @ both**0.5,
+        links @ inverse @ links,
+        both**0.5 @ inverse @ both**0.5,
     ]
     expected.append(np.zeros((size, size)))
     for one, other in pairs:  # simple paths, which do not come back to an end
-        inner = np.diag(np.where(np.isin(np.arange(size), [one, other]), 0, passes.diagonal() ** 0.5))
+        inner = np.diag(np.where(np.isin(np.arange(size), [one, other]), 0, inverse.diagonal() ** 0.5))
         expected[-1][one, other] = links[one] @ inner @ links @ inner @ links[other]
-    expected += [first @ passes @ last.T for first in (out, out.T) for last in (out, out.T)]
-    found = View.of(csr_array(weights)).paths(pairs)
+    expected += [first @ inverse @ last.T for first in (out, out.T) for last in (out, out.T)]
+    found = np.column_stack(CSRGraph.of(csr_array(weights)).paths(pairs))
     assert found == pytest.approx(np.stack(expected, axis=2)[tuple(pairs.T)], abs=1e-5)
 
 
-def test_traits_agree_with_networkx():
+def test_node_statistics_agree_with_networkx():
     graph = nx.gnm_random_graph(30, 50, seed=1)
-    assert max(degree for _, degree in graph.degree) <= view.TRIANGLE_SAMPLES
-    traits = View.of(nx.to_scipy_sparse_array(graph, dtype=float)).traits
-    assert traits[:, 5] == pytest.approx(list(nx.clustering(graph).values()), abs=1e-6)
-    assert np.expm1(traits[:, 3]) == pytest.approx(list(nx.average_neighbor_degree(graph).values()), abs=1e-4)
+    assert max(degree for _, degree in graph.degree) <= csr_graph.TRIANGLE_SAMPLES
+    found = CSRGraph.of(nx.to_scipy_sparse_array(graph, dtype=float)).statistics
+    assert found["clustering"] == pytest.approx(list(nx.clustering(graph).values()), abs=1e-6)
+    expected = list(nx.average_neighbor_degree(graph).values())
+    assert np.expm1(found["log neighbour degree"]) == pytest.approx(expected, abs=1e-4)
 
 
-def test_links_being_trained_on_are_hidden_from_structure_and_messages():
-    task, batch = task_of(demo(people=200))
-    for name, decoder in task.decoders.items():
-        links, seen = (set(row_keys(each.graphs[name].links.T.numpy())) for each in (batch, task.seen))
-        is_link = decoder.targets.numpy() == 1
-        keys, with_embedding = row_keys(decoder.pairs.T.numpy()), np.arange(len(is_link)) < decoder.unseen
-        assert set(keys[is_link]) == links and set(keys[is_link & with_embedding]) == links - seen
-        assert not decoder.inputs[:, 0].any() and decoder.mean[0] == 0  # "linked in its own graph"
+def test_links_being_trained_on_are_hidden_from_features_and_messages(model_of):
+    data = model_of(demo(people=200))[0].data
+    for name, each in data.pairs.items():
+        links, shown = (set(row_keys(graphs[name].links.T.numpy())) for graphs in (data.graphs, data.shown))
+        examples, linked = each.examples, each.names.index(f"{name}/linked")
+        keys, is_link = row_keys(examples.pairs.T.numpy()), examples.is_link.numpy() == 1
+        assert set(keys[is_link]) == links and set(keys[is_link & examples.unseen.numpy()]) == links - shown
+        assert not examples.inputs[:, linked].any() and each.mean[linked] == 0
 
 
-def test_the_shift_is_the_log_odds_of_being_drawn():
-    """Weighting each drawn non-link by exp(shift) counts the non-links, near and far."""
-    task, batch = task_of(demo(people=100))
-    graph, structure = batch.graphs["papers"], structures(batch.graphs, task.answering_ties)["papers"]
-    every = np.column_stack(np.triu_indices(graph.size, 1))
-    every = every[np.isin(every, graph.links).all(axis=1)]
-    every = every[~np.isin(row_keys(every), row_keys(graph.links.T.numpy()))]
-    random, hidden = np.random.default_rng(0), Fold(graph.history, graph.history)
-    drawn = [lesson(structure, graph, hidden, 10**6, random) for _ in range(30)]
-    pairs, shift = (
-        np.concatenate([getattr(each, name)[~each.is_link] for each in drawn]) for name in ("pairs", "shift")
+@pytest.mark.parametrize("typed", [False, True])
+def test_the_correction_is_the_log_odds_of_being_drawn(model_of, typed):
+    """Weighting each drawn non-link by exp(correction) counts the non-links, near and far."""
+    data = model_of(demo(people=100))[0].data
+    split, structure = data.core.graphs["papers"], structures(data.core, data.entities, {})["papers"]
+    if typed:
+        linkable = np.array([[0, 1, 0], [1, 1, 0], [0, 0, 0]], bool)
+        structure = replace(structure, types=np.arange(split.graph.size) % 3 // 2, linkable=linkable)
+    every = np.column_stack(np.triu_indices(split.graph.size, 1))
+    every = every[np.isin(every, split.train.pairs).all(axis=1) & ~np.isin(row_keys(every), split.train.keys)]
+    every = every[structure.linkable[tuple(structure.types[every.T])]]
+    random, hidden = np.random.default_rng(0), Fold(split.history, split.history)
+    drawn = [training_pairs([], structure, split, hidden, 10**6, random) for _ in range(30)]
+    pairs, correction = (
+        np.concatenate([getattr(each, name)[~each.is_link] for each in drawn])
+        for name in ("pairs", "correction")
     )
 
     def near(some):
-        return structure.widest.paths(structure.ids[some])[:, :3].any(axis=1)
+        counts = structure.widest.paths(structure.entities[some])
+        return counts.either + counts.shared > 0
 
-    assert np.bincount(near(pairs), np.exp(shift)) / 30 == pytest.approx(np.bincount(near(every)), rel=0.03)
+    assert np.bincount(near(pairs), np.exp(correction)) / 30 == pytest.approx(
+        np.bincount(near(every)), rel=0.03
+    )
 
 
-def test_gates_pass_the_mean_of_the_counterparts():
-    task, batch = task_of(demo(people=100), **{"sharing.rounds": 0, "sharing.gates": True})
-    vectors = {name: torch.randn(graph.size, 64) for name, graph in batch.graphs.items()}
-    (anchors,) = batch.anchors.values()
+def test_gates_pass_the_mean_of_the_counterparts(model_of):
+    model, steps = model_of(demo(people=100), **{"sharing.rounds": 0, "sharing.gates": True})
+    vectors = {name: torch.randn(graph.size, 64) for name, graph in model.data.graphs.items()}
+    (anchors,) = model.data.anchors.values()
     expected = vectors[anchors.left].clone()
     expected[anchors.pairs[0]] += expit(-1) * vectors[anchors.right][anchors.pairs[1]]
-    assert torch.allclose(task.gates(vectors, dict.fromkeys(vectors))[anchors.left], expected, atol=1e-6)
-    task.losses(batch, [anchors.left], {})["total"].backward()
-    assert task.encoders[anchors.right].layers[0].weight.grad.any() and task.gates.sides[0].weight.grad.any()
+    assert torch.allclose(model.gates(vectors, dict.fromkeys(vectors))[anchors.left], expected, atol=1e-6)
+    steps.losses([anchors.left])["total"].backward()
+    assert (
+        model.encoders[anchors.right].layers[0].weight.grad.any() and model.gates.sides[0].weight.grad.any()
+    )
 
 
 def test_it_beats_its_control_and_the_heuristics_and_says_so(run, command):
     metrics = run.metrics
-    rivals = [
+    others = [
         value for key, value in metrics.items() if key.startswith("baselines") and key.endswith("grants/mrr")
     ]
-    assert len(rivals) == 6 and metrics["test/grants/mrr"] > max(rivals)
+    assert len(others) == 6 and metrics["test/grants/mrr"] > max(others)
     assert metrics["test/grants/newcomer_mrr"] > 0.1 > metrics["baselines/single/test/grants/newcomer_mrr"]
     assert f"grants goes from MRR {metrics['baselines/single/test/grants/mrr']:.3f} to" in run_report(run)
 
@@ -154,12 +167,12 @@ def test_scores_are_symmetric_log_odds(run):
 
 def test_probabilities_add_up_to_the_links_that_are_missing(run):
     each, scorer = (
-        load_split(run.path / "split.npz").graphs["papers"],
-        load_scorer(run.path / "scorers/train.npz", "papers"),
+        store(run).splits()[0].graphs["papers"],
+        store(run).scorer("train", "papers"),
     )
     pairs = np.column_stack(np.triu_indices(each.graph.size, 1))
     pairs = pairs[~np.isin(row_keys(pairs), each.train.keys)]
-    assert expit(scorer.pairs(pairs)).sum() == pytest.approx(len(each.train) / 9, rel=0.35)
+    assert expit(scorer.scores(pairs)).sum() == pytest.approx(len(each.train) / 9, rel=0.35)
 
 
 def test_why_names_the_facts(train, ring):
@@ -186,7 +199,7 @@ def test_direction_is_borrowed_from_any_of_several_graphs(train):
     graphs = {"ours": links, "mirror": links.set_axis(["target", "source"], axis=1), "noise": noise}
     run = train(crossnet.make_study(graphs, align="names", directed=True), target="ours", **LONGER)
     assert run.metrics["test/ours/mrr"] > 0.6
-    held = load_split(run.path / "split.npz").graphs["ours"]
+    held = store(run).splits()[0].graphs["ours"]
     pairs = held.graph.nodes[held.held_out["test"].links.pairs]
     forward, backward = (run.predict(pairs=each.tolist()).score for each in (pairs, pairs[:, ::-1]))
     assert (forward > backward).mean() > 0.75
@@ -225,7 +238,7 @@ def test_the_summary_credits_no_graph_that_was_not_used(train, ring):
 @pytest.mark.parametrize("widths", [[8, 8], {"papers": 8, "grants": 8}])
 def test_a_target_s_control_has_its_width(train, widths):
     run = train(target="papers", **{"encoder.widths": widths, "evaluation.baselines": True})
-    assert load_scorer(run.path / "scorers/single.npz", "papers").vectors.shape[1] == 8
+    assert store(run).scorer("single", "papers").vectors.shape[1] == 8
 
 
 def test_ranks_are_validated_under_mixed_precision(train):
@@ -244,12 +257,14 @@ def test_the_test_file_changes_no_score(train, ring):
 
 
 @pytest.mark.parametrize("directed", [False, True])
-def test_the_partners_columns_are_those_that_change_with_their_views(ring, directed):
+def test_a_feature_bears_the_name_of_the_graph_that_it_comes_from(model_of, ring, directed):
     study = crossnet.make_study({name: ring() for name in "abc"}, align="names", directed=directed)
-    structure = task_of(study)[0].structures["a"]
-    pairs = np.column_stack(np.triu_indices(40, 1))
-    empty = View.of(csr_array((41, 41)))
-    blind = replace(structure, views=structure.views | {"b": empty, "c": empty})
-    vars(blind)["_ranks"] = structure._ranks  # so that both put the same end first
-    changed = (structure.describe(pairs) != blind.describe(pairs)).any(axis=0)
-    assert changed.tolist() == structure.of_partners().tolist()
+    structure = model_of(study)[0].data.pairs["a"].structure
+    blind = replace(structure, graphs=structure.graphs | {"b": CSRGraph.of(csr_array((41, 41)))})
+    vars(blind)["node_order"] = structure.node_order  # so that both put the same end first
+    before, after = (
+        describe(pair_features(None), it, np.column_stack(np.triu_indices(40, 1)))
+        for it in (structure, blind)
+    )
+    changed = [name for name in before if (before[name] != after[name]).any()]
+    assert len(changed) >= 7 and changed == [name for name in before if name.startswith("b/")]

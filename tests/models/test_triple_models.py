@@ -1,27 +1,29 @@
-"""The knowledge-graph models against dense formulas, and ties and rules against cases worked by hand."""
+"""The knowledge-graph models against dense formulas, and entities and rules against cases worked by hand."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from crossnet.models.triples.candidates import Candidates
 from torch.nn.functional import cross_entropy, softplus
 
-from crossnet.alignment.entities import AnchorUse, Groups, find_ties
-from crossnet.config.compose import compose
+from crossnet.alignment.aligners import AnchorUse, ByRareNeighbours
+from crossnet.alignment.entities import DisjointSets
 from crossnet.data.build import make_alignment
-from crossnet.data.split import SplitSettings, split_study
-from crossnet.data.study import Graph, Links, Study
-from crossnet.features.rules import TERMS, Rules
-from crossnet.models.model import LinkTask
-from crossnet.models.tensors import Batch, BatchSettings
+from crossnet.data.core import training_core
+from crossnet.data.links import Links
+from crossnet.data.split import split_study
+from crossnet.data.splitters import SplitSettings
+from crossnet.data.study import Graph, Study
+from crossnet.features.rules import Rules
+from crossnet.models.samplers import EntitySampler
 from crossnet.ops.messages import edge_sum, gathered_sum
 from crossnet.readers.sets.demo_triples import demo_triples
 from crossnet.readers.sets.multilingual import dbp5l
+from crossnet.scoring.triples import HEAD, RELATION, TAIL, WEIGHTS
 from crossnet.training.anchors import doubtful_alignments
 from crossnet.training.optimizers import Adagrad
-from crossnet.training.plan import Plan
 
 
 def knowledge_graph(name, facts, size, relations):
@@ -30,34 +32,43 @@ def knowledge_graph(name, facts, size, relations):
     return Graph(name, np.arange(size).astype(str), links, True, relations=np.array(list(relations), object))
 
 
-def batch_of(study, steps=3):
-    return Batch.of(split_study(study, SplitSettings(valid=0, test=0)), BatchSettings(least_steps=steps))
+def unsplit(study):
+    return split_study(study, SplitSettings(valid=0, test=0))
 
 
-def make_task(**settings):
-    """Two small graphs whose relations differ, but for `q`."""
-    random = np.random.default_rng(0)
-    graphs = {
-        name: knowledge_graph(name, random.integers([size, len(labels), size], size=(20, 3)), size, labels)
-        for name, size, labels in (("a", 7, "pq"), ("b", 6, "qrs"))
-    }
-    batch = batch_of(Study("test", graphs, [make_alignment("a", "b", np.array([[0, 1], [2, 3], [2, 4]]))]))
-    torch.manual_seed(0)
-    config = compose({"dataset": "demo_triples", "model": "separated", "encoder.width": 4, **settings})
-    task = LinkTask(batch, Plan.of(config).recipe).double()
-    with torch.no_grad():
-        for weight in task.parameters():
-            weight += 0.5 * torch.randn_like(weight)
-    return task, batch
+@pytest.fixture
+def make_model(build):
+    def make(types=None, **settings):
+        """Two small graphs whose relations differ, but for `q`."""
+        random = np.random.default_rng(0)
+        graphs = {
+            name: knowledge_graph(
+                name, random.integers([size, len(labels), size], size=(20, 3)), size, labels
+            )
+            for name, size, labels in (("a", 7, "pq"), ("b", 6, "qrs"))
+        }
+        if types is not None:
+            graphs["a"] = replace(
+                graphs["a"], types=types, type_names=tuple(map(str, range(types.max() + 1)))
+            )
+        study = Study("test", graphs, [make_alignment("a", "b", np.array([[0, 1], [2, 3], [2, 4]]))])
+        usual = {"dataset": "demo_triples", "model": "separated", "encoder.width": 4, "batch.least_steps": 3}
+        model, steps = build(unsplit(study), True, **usual | settings)
+        with torch.no_grad():
+            for weight in model.double().parameters():
+                weight += 0.5 * torch.randn_like(weight)
+        return model, steps
+
+    return make
 
 
-def dense_rgcn(task, name, facts, size, relations):
+def dense_rgcn(model, name, facts, size, relations):
     """Eq. 17 with one adjacency matrix and one weight matrix for each relation and each inverse."""
     adjacency = torch.zeros(2 * relations, size, size, dtype=torch.float64)
-    for head, relation, tail in facts:
+    for head, tail, relation in facts:
         adjacency[relation, head, tail] = adjacency[relations + relation, tail, head] = 1
     adjacency = adjacency / adjacency.sum((0, 2)).clamp(min=1)[:, None]
-    inputs, encoder = task.inputs[name], task.encoders[name]
+    inputs, encoder = model.inputs[name], model.encoders[name]
     hidden = inputs.table() if inputs.projection is None else inputs.table() @ inputs.projection
     for depth, (layer, coefficients) in enumerate(zip(encoder.layers, encoder.coefficients, strict=True)):
         own, *bases = layer.weight.split(4, dim=1)
@@ -67,9 +78,9 @@ def dense_rgcn(task, name, facts, size, relations):
     return hidden
 
 
-def assert_same_with_gradients(ours, expected, task):
+def assert_same_with_gradients(ours, expected, model):
     torch.testing.assert_close(ours, expected, rtol=1e-5, atol=1e-5)
-    weights = list(task.parameters())
+    weights = list(model.parameters())
     gradients = [torch.autograd.grad(loss, weights, materialize_grads=True) for loss in (ours, expected)]
     torch.testing.assert_close(
         *([each.to_dense() for each in side] for side in gradients), rtol=1e-4, atol=1e-4
@@ -78,15 +89,14 @@ def assert_same_with_gradients(ours, expected, task):
 
 @pytest.mark.parametrize("loss", ["softmax", "logistic"])
 @pytest.mark.parametrize(("sharing", "step"), [("none", 0), ("both", 2), ("anchors", 5)])
-def test_rgcn_with_distmult_hides_the_triples_of_the_step(sharing, step, loss):
-    task, batch = make_task(
+def test_rgcn_with_distmult_hides_the_triples_of_the_step(make_model, sharing, step, loss):
+    model, steps = make_model(
         sharing=sharing, **{"encoder.edge_dropout": 0, "decoder.n3": 0, "decoder.loss": loss}
     )
-    graph = batch.graphs["b"]
-    heads, relations, tails = targets = graph.at(step).targets
-    others = [fact for fact in graph.facts().tolist() if fact not in targets.T.tolist()]
-    assert len(others) == len(graph.facts()) - graph.per_step
-    u, w = dense_rgcn(task, "b", others, 6, 3), task.decoders["b"].relations()
+    triples, targets = model.data.graphs["b"].triples.T.tolist(), steps.draw("b", step=step).graphs["b"].links
+    (heads, tails, relations), others = targets, [each for each in triples if each not in targets.T.tolist()]
+    assert len(others) == len(triples) - -(-len(triples) // 3)
+    u, w = dense_rgcn(model, "b", others, 6, 3), model.decoders["b"].relations()
     cube = torch.einsum("hd,rd,td->hrt", u, w, u)
     scores, answers = (
         torch.cat([cube[heads, relations], cube[:, relations, tails].T]),
@@ -95,9 +105,9 @@ def test_rgcn_with_distmult_hides_the_triples_of_the_step(sharing, step, loss):
     right = torch.nn.functional.one_hot(answers, 6).bool()
     logistic = softplus(-scores[right]).mean() + softplus(scores[~right]).mean()
     expected = cross_entropy(scores, answers) if loss == "softmax" else logistic
-    assert_same_with_gradients(task.losses(batch, "b", {}, step)["total"], expected, task)
+    assert_same_with_gradients(steps.losses("b", {}, step)["total"], expected, model)
     torch.testing.assert_close(
-        task.embed(batch, "b")["b"], dense_rgcn(task, "b", graph.facts(), 6, 3), rtol=1e-5, atol=1e-5
+        model.embed("b")["b"], dense_rgcn(model, "b", triples, 6, 3), rtol=1e-5, atol=1e-5
     )
 
 
@@ -105,91 +115,113 @@ def as_complex(rows):
     return torch.complex(*rows.chunk(2, -1))
 
 
-def test_complex_with_n3_and_reciprocal_relations():
-    task, batch = make_task(model="bridge", **{"decoder.n3": 0.3})
-    heads, relations, tails = batch.graphs["a"].targets
+def test_complex_with_n3_and_reciprocal_relations(make_model):
+    model, steps = make_model(model="bridge", **{"decoder.n3": 0.3})
+    heads, tails, relations = steps.draw("a").graphs["a"].links
     u, (forth, back) = (
-        as_complex(task.inputs["a"].table()),
-        map(as_complex, task.decoders["a"].relations().chunk(2, 1)),
+        as_complex(model.inputs["a"].table()),
+        map(as_complex, model.decoders["a"].relations().chunk(2, 1)),
     )
     expected = 0
     for start, ways, end in ((heads, forth, tails), (tails, back, heads)):
         cubes = sum(each.abs().pow(3).sum(1).mean() for each in (u[start], ways[relations], u[end]))
         expected += (cross_entropy(((u[start] * ways[relations]) @ u.conj().T).real, end) + 0.3 * cubes) / 2
-    assert_same_with_gradients(task.losses(batch, "a", {})["total"], expected, task)
+    assert_same_with_gradients(steps.losses("a")["total"], expected, model)
 
 
-def test_candidates_are_different_nodes_whose_weights_make_sums_unbiased():
+def test_negatives_are_different_nodes_whose_weights_make_sums_unbiased():
     torch.manual_seed(0)
-    candidates, totals = Candidates(torch.tensor([99, 0, 1, 0, 3, 0, 2]), 3), torch.zeros(7)
-    assert (1 / candidates.weights).tolist() == pytest.approx([1, 1 / 6, 2 / 6, 1 / 6, 4 / 6, 1 / 6, 3 / 6])
+    ends = torch.arange(7).repeat_interleave(torch.tensor([99, 0, 1, 0, 3, 0, 2]))
+    sampler, totals = EntitySampler(SimpleNamespace(size=7, links=ends, triples=ends), 3), torch.zeros(7)
+    assert (1 / sampler.weights).tolist() == pytest.approx([1, 1 / 6, 2 / 6, 1 / 6, 4 / 6, 1 / 6, 3 / 6])
     for _ in range(3000):
-        nodes, weights, places = candidates(torch.arange(7))
+        nodes, weights, skip = sampler(torch.arange(7).expand(3, -1))
+        places = skip[:7, 0]
         assert (places < 3).nonzero()[:, 0].equal(nodes) and places[nodes].tolist() == [0, 1, 2]
         totals[nodes] += weights
     assert (totals / 3000).tolist() == pytest.approx([1] * 7, abs=0.15)
 
 
+def scores_and_ends(model, drawn):
+    """For the tails and then the heads of graph a's triples: (q, n) scores, the answers and the askers."""
+    triples, scorer = drawn.graphs["a"].links, model.export("a")["a"]
+    scores = torch.cat([scorer.ranking(end, np.arange(7))(triples.T.numpy()) for end in (TAIL, HEAD)])
+    return scores, triples[:2].flip(0).flatten(), triples[:2].flatten()
+
+
 @pytest.mark.parametrize("seed", range(4))
-def test_the_answer_and_the_asker_count_once_among_sampled_candidates(seed):
-    task, batch = make_task(model="single", decoder={"n3": 0, "negatives": 3})
-    graph = batch.graphs["a"]
-    heads, relations, tails = graph.targets
-    answers, queries = (
-        torch.cat([tails, heads]),
-        torch.stack([torch.cat([heads, tails]), torch.cat([relations, relations + 2])], 1),
+def test_the_answer_and_the_asker_count_once_among_sampled_negatives(make_model, seed):
+    model, steps = make_model(model="single", decoder={"n3": 0, "negatives": 3})
+    torch.manual_seed(seed)
+    drawn = steps.draw("a")
+    (scores, answers, askers), (nodes, weights, _) = (
+        scores_and_ends(model, drawn),
+        drawn.graphs["a"].negatives,
     )
-    scores = task.export(batch, "a")["a"].rows(queries.numpy())
-    torch.manual_seed(seed)
-    nodes, weights, _ = task.decoders["a"].candidates(answers)
-    counts = torch.zeros_like(scores).index_copy(1, nodes, weights.expand(len(scores), -1))
-    counts = counts.scatter(1, torch.stack([answers, queries[:, 0]], dim=1), 1)
-    torch.manual_seed(seed)
+    counts = torch.zeros_like(scores).index_copy(1, nodes, weights.expand(len(scores), -1).double())
+    counts = counts.scatter(1, torch.stack([answers, askers], dim=1), 1)
     torch.testing.assert_close(
-        task.losses(batch, "a", {})["total"], cross_entropy(scores + counts.log(), answers)
+        model.losses(drawn, {})["total"], cross_entropy(scores + counts.log(), answers)
     )
 
 
-def test_an_epoch_trains_on_every_triple():
-    _, batch = make_task()
-    for graph in batch.graphs.values():
-        seen = torch.cat([graph.at(step).targets for step in range(batch.steps_per_epoch)], dim=1)
+def test_an_entity_of_a_type_that_never_answers_a_relation_is_no_negative(make_model):
+    model, steps = make_model(np.arange(7), model="single", decoder={"n3": 0})
+    drawn, (heads, tails, relations) = steps.draw("a"), model.data.graphs["a"].triples
+    scores, answers, _ = scores_and_ends(model, drawn)
+    asked = drawn.graphs["a"].links[2]
+    allowed = torch.stack(
+        [torch.isin(torch.arange(7), ends[relations == it]) for ends in (tails, heads) for it in asked]
+    )
+    assert not allowed.all()
+    expected = cross_entropy(scores.masked_fill(~allowed, -torch.inf), answers)
+    torch.testing.assert_close(model.losses(drawn, {})["total"], expected)
+
+
+def test_an_epoch_trains_on_every_triple(make_model):
+    model, steps = make_model()
+    for name, graph in model.data.graphs.items():
+        seen = torch.cat(
+            [steps.draw(name, step=it).graphs[name].links for it in range(steps.per_epoch)], dim=1
+        )
         assert seen.unique(dim=1).equal(graph.triples.unique(dim=1))
 
 
-def test_graphs_share_bases_and_keep_their_coefficients():
-    task, _ = make_task(sharing="w2")
-    a, b = task.encoders.values()
+def test_graphs_share_bases_and_keep_their_coefficients(make_model):
+    model, _ = make_model(sharing="w2")
+    a, b = model.encoders.values()
     assert a.layers[1] is b.layers[1] and a.layers[0] is not b.layers[0]
     assert (a.coefficients.shape, b.coefficients.shape) == ((2, 4, 2), (2, 6, 2))
 
 
-def test_tied_entities_and_relations_are_one_vector():
-    task, _ = make_task(model="bridge")
+def test_tied_entities_and_relations_are_one_vector(make_model):
+    model, _ = make_model(model="bridge")
 
     def equal_rows(one, other):
         return (one[:, None] == other).all(2).nonzero().tolist()
 
-    assert equal_rows(*(inputs.table() for inputs in task.inputs.values())) == [[0, 1], [2, 3]]
-    assert equal_rows(*(decoder.relations() for decoder in task.decoders.values())) == [[1, 0]]
+    assert equal_rows(*(inputs.table() for inputs in model.inputs.values())) == [[0, 1], [2, 3]]
+    assert equal_rows(*(decoder.relations() for decoder in model.decoders.values())) == [[1, 0]]
 
 
 def test_a_chain_of_many_to_many_anchors_does_not_collapse():
-    groups = Groups({"a": 50, "b": 50})
+    groups = DisjointSets({"a": np.zeros(50), "b": np.zeros(50)})
     groups.join(np.array([(node, 50 + other) for node in range(50) for other in (node, min(node + 1, 49))]))
     assert np.bincount(np.concatenate(list(groups.ids().values()))).tolist() == [2] * 50
 
 
 def test_withheld_anchors_and_renamed_relations_are_found():
     study = demo_triples(anchors=0.4)
-    ties = find_ties(batch := batch_of(study), AnchorUse(extended=frozenset(batch.anchors)), 5, 0.2)
-    ties = ties.spread(batch.kept)
+    core = training_core(unsplit(study), True)
+    entities = ByRareNeighbours(5, 0.2)(
+        core, AnchorUse(extended=frozenset(it.name for it in core.alignments))
+    ).spread(core.kept)
     en, ja = study.graphs["en"], study.graphs["ja"]
-    in_en, in_ja = ties.inferred("en", "ja").T
+    in_en, in_ja = entities.inferred("en", "ja").T
     given = next(each.pairs for each in study.alignments if each.name == "en--ja")
     assert len(in_en) > len(given) / 5 and not np.isin(in_en, given[:, 0]).any()
     assert (en.nodes[in_en] == ja.nodes[in_ja]).mean() > 0.7  # the generator's ids are the truth
-    assert set(ties.relations["ja"]) < set(ties.relations["en"])
+    assert set(entities.relations["ja"]) < set(entities.relations["en"])
 
 
 def test_shuffled_anchors_are_left_out(train):
@@ -205,31 +237,35 @@ def test_shuffled_anchors_are_left_out(train):
 
 
 def test_rules_worked_by_hand():
-    # Way 0 is our own relation; way 2 is another graph's, which holds three pairs, two of them ours too.
-    own = [[0, 0, 1], [2, 0, 1], [1, 1, 0], [1, 1, 2]]
-    rules = Rules(np.array([*own, [0, 2, 1], [2, 2, 1], [3, 2, 0]]), size=4, ways=2)
-    place, pairs = rules.find(np.array([0, 3, 1]), np.array([3, 0, 0]))
-    assert place.tolist() == [1, 2]
+    # Relation 0 is our own; 2 is another graph's, which holds three pairs, two of them ours too.
+    own = [[0, 1, 0], [2, 1, 0], [1, 0, 1], [1, 2, 1]]
+    rules = Rules(np.array([*own, [0, 1, 2], [2, 1, 2], [3, 0, 2]]), size=4, relations=2)
+    found = rules(np.array([[3, 0, 0], [1, 0, 0], [0, 2, 0], [3, 1, 0]]))
+    assert {name: values.tolist() for name, values in found.items()} == {
+        "confidence": pytest.approx([1 / 3, 0, 0, 0]),
+        "root of confidence": pytest.approx([3**-0.5, 0, 0, 0]),
+        "linked here": [0, 1, 0, 0],
+        "linked elsewhere": [1, 0, 0, 0],
+        "known answer": [0, 0, 0, 1],
+        "log answer count": pytest.approx([0, 0, 0, np.log(3)]),
+        "shared neighbours": pytest.approx([0, 0, np.log(51), np.log(101)]),
+        "itself": [0, 0, 0, 0],
+    }
+
+
+@pytest.mark.parametrize("preset", ["separated", "bridge"])
+def test_every_way_of_asking_gives_the_same_scores(make_model, preset):
+    model, _ = make_model(model=preset)
+    scorer = model.float().export("b", final=True)["b"]
+    if preset == "bridge":
+        scorer = replace(scorer, weights={name: torch.rand(2).tolist() for name in WEIGHTS})
+    triples = np.argwhere(np.ones((6, 6, 3)))
+    for end, size in ((HEAD, 6), (TAIL, 6), (RELATION, 3)):
+        ranked = scorer.ranking(end, np.arange(size))(triples)[np.arange(len(triples)), triples[:, end]]
+        np.testing.assert_allclose(ranked, scorer.scores(triples, end), atol=1e-3)
     np.testing.assert_allclose(
-        rules.link_terms(pairs, np.array([0, 0])), [[1 / 3, 3**-0.5, 0, 1], [0, 0, 1, 0]]
+        2 * scorer.scores(triples), scorer.scores(triples, HEAD) + scorer.scores(triples, TAIL)
     )
-    assert rules.answers.toarray().tolist() == [[0, 2, 0, 0], [1, 0, 1, 0]]
-    assert rules.shared.pairs(np.array([[0, 2]])).tolist() == [50]  # through node 1, which has two neighbours
-
-
-@pytest.mark.parametrize("model", ["separated", "bridge"])
-def test_every_way_of_asking_gives_the_same_scores(model):
-    task, batch = make_task(model=model)
-    scorers = task.float().export(batch, "b")
-    scorer = (scorers | task.with_rules(batch, scorers))["b"]
-    if model == "bridge":
-        scorer = replace(scorer, mix=torch.rand(2, len(TERMS)))
-    cube = scorer.rows(np.argwhere(np.ones((6, 6)))).view(6, 6, 6).numpy()
-    np.testing.assert_allclose(scorer.answers(np.argwhere(np.ones((6, 6, 6)))), cube.ravel(), atol=1e-3)
-    both_ends = (cube[:, :3] + cube[:, 3:].transpose(2, 1, 0)) / 2
-    np.testing.assert_allclose(scorer.triples(np.argwhere(np.ones((6, 3, 6)))), both_ends.ravel(), atol=1e-3)
-    by_relation = scorer.relation_rows(np.argwhere(np.ones((6, 6)))).view(6, 6, 3)
-    np.testing.assert_allclose(by_relation, both_ends.transpose(0, 2, 1), atol=1e-3)
 
 
 @pytest.mark.parametrize("total", [edge_sum, gathered_sum])
@@ -265,15 +301,17 @@ def copies(labels):
         "a": knowledge_graph("a", facts, 40, labels),
         "b": knowledge_graph("b", facts * [1, -1, 1] + [0, 4, 0], 40, labels),
     }
-    return batch_of(Study("test", graphs, [make_alignment("a", "b", np.arange(40).repeat(2))]))
+    return training_core(
+        unsplit(Study("test", graphs, [make_alignment("a", "b", np.arange(40).repeat(2))])), True
+    )
 
 
 def test_right_anchors_pass_the_check_in_dense_graphs_and_numbered_relations_are_matched_by_their_links():
-    batch = copies("01234")
-    assert not doubtful_alignments(batch)
-    ties = find_ties(batch, AnchorUse(), rounds=1, margin=0.2)
-    assert ties.nodes["a"].tolist() == ties.nodes["b"].tolist()
-    assert ties.relations["a"].tolist() == ties.relations["b"][::-1].tolist()
+    core = copies("01234")
+    assert not doubtful_alignments(core)
+    entities = ByRareNeighbours(rounds=1, margin=0.2)(core)
+    assert entities.nodes["a"].tolist() == entities.nodes["b"].tolist()
+    assert entities.relations["a"].tolist() == entities.relations["b"][::-1].tolist()
 
 
 def test_shuffled_anchors_on_real_graphs_with_hubs_are_in_doubt(real_data):
@@ -282,4 +320,4 @@ def test_shuffled_anchors_on_real_graphs_with_hubs_are_in_doubt(real_data):
     (left, right), random = study.alignments[0].pairs.T, np.random.default_rng(0)
     for _ in range(20):
         shuffled = make_alignment("en", "es", np.column_stack([left, random.permutation(right)]))
-        assert doubtful_alignments(Batch.of(replace(split, alignments=[shuffled]), BatchSettings()))
+        assert doubtful_alignments(training_core(replace(split, alignments=[shuffled]), True))

@@ -8,6 +8,9 @@ import torch
 from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
+from crossnet.data.links import Links
+from crossnet.data.node_types import non_links_of
+from crossnet.data.study import Graph
 from crossnet.errors import CrossnetError
 from crossnet.ops import cpu, memory
 from crossnet.ops.layer import TALL, convolve
@@ -15,7 +18,7 @@ from crossnet.ops.pairs import contrast, gathered_dot, pair_dot
 from crossnet.ops.propagate import Adjacency
 from crossnet.ops.ranking import count_ahead_gathered, rank, top_k
 from crossnet.ops.rows import sum_by_row, sum_in_place
-from crossnet.ops.sampling import FreeCells
+from crossnet.ops.sampling import NonLinks
 
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NO_GPU)])
@@ -126,7 +129,7 @@ for threads in (1, 3):
     torch.set_num_threads(threads), torch.manual_seed(0)
     inputs, weight = (torch.rand(size, 64).sub(0.5).requires_grad_() for size in (2500, 64))
     vectors = layer.convolve(adjacency, inputs, weight, relu=True)
-    negatives = sampling.FreeCells.non_links(links, 2500, False).sample(9000)
+    negatives = sampling.NonLinks.around(links, 2500, 2500).sample(9000)
     loss = pairs.contrast(vectors, vectors, torch.tensor(-1.0), links, negatives)
     results.append([loss, *torch.autograd.grad(loss, (inputs, weight))])
 torch.save(results, sys.argv[1])
@@ -193,16 +196,16 @@ def test_the_kernels_keep_to_the_threads_that_torch_was_given():
 
 @on_each_device
 @with_seeds
-def test_free_cells_are_numbered_without_gaps(device, seed):
+def test_free_pairs_are_numbered_without_gaps(device, seed):
     taken = np.random.default_rng(seed).random((6, 2)) < 0.5
-    free = FreeCells.around(torch.tensor(np.array(taken.nonzero())), 6, 2).to(device)
+    free = NonLinks.around(torch.tensor(np.array(taken.nonzero())), 6, 2).to(device)
     assert free.at(torch.arange(free.count, device=device)).tolist() == np.array((~taken).nonzero()).tolist()
 
 
 @pytest.mark.parametrize(("share", "size"), [(0, 9), (0.05, 5000), (0.9, 300), (0.9, 7000)])
-def test_a_draw_is_the_free_cell_at_its_place_in_its_stretch(share, size):
+def test_a_draw_is_the_free_pair_at_its_place_in_its_stretch(share, size):
     taken = np.random.default_rng(0).random((70, 60)) < share
-    free = FreeCells.around(torch.tensor(np.array(taken.nonzero())), 70, 60)
+    free = NonLinks.around(torch.tensor(np.array(taken.nonzero())), 70, 60)
     torch.manual_seed(0)
     numbers = (torch.rand(size, dtype=torch.float64) + torch.arange(size)) * (free.count / size)
     torch.manual_seed(0)
@@ -212,7 +215,7 @@ def test_a_draw_is_the_free_cell_at_its_place_in_its_stretch(share, size):
 @on_each_device
 def test_samples_are_uniform_over_the_non_links(device):
     torch.manual_seed(0)
-    free = FreeCells.non_links(torch.tensor([[0, 1], [1, 3]]), 4, directed=False).to(device)
+    free = non_links_of(Graph("", np.arange(4), Links(pairs := np.array([[0, 1], [1, 3]]))), pairs).to(device)
     counts = np.zeros((4, 4))
     np.add.at(counts, tuple(torch.cat([free.sample(3) for _ in range(2000)], 1).cpu().numpy()), 1)
     allowed = np.array([[0, 0, 1, 1], [0, 0, 1, 0], [1, 1, 0, 1], [1, 0, 1, 0]])
@@ -300,3 +303,13 @@ ranks = rank(lambda some: values.repeat(len(some), 1), nodes, nodes, known)
 print((ranks.filtered == 100_000 - nodes).all())
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "True"
+
+
+@on_each_device
+def test_common_neighbours_equal_the_dense_product(device):
+    random = np.random.default_rng(0)
+    links = np.triu(random.random((20, 20)) < 0.2, 1)
+    adjacency, both = Adjacency.normalised(np.argwhere(links), None, 20).to(device), links | links.T
+    pairs = random.permutation(np.argwhere(np.eye(20) == 0))
+    found = adjacency.common_neighbours(torch.tensor(pairs.T, device=device))
+    assert torch.stack(found, 1).tolist() == np.argwhere(both[pairs[:, 0]] & both[pairs[:, 1]]).tolist()

@@ -1,7 +1,7 @@
 """A kernel for the short paths between listed pairs.
 
-A graph is the starts, columns, weights and directions of its symmetric compressed rows. A direction is 1 for a
-link out of the row's node, 2 for a link into it, and 3 for both.
+A graph is the starts, columns, weights and directions of its symmetric compressed rows. A direction is 1 for
+a link out of the row's node, 2 for a link into it, and 3 for both.
 """
 
 import numba
