@@ -8,8 +8,8 @@ dataset:
   path: ???
   sides: null  # the headings of the links' columns, and the names of the sides' folders; [left, right]
   values: links  # values other than 0 and 1 are the strengths of links; or ratings, to be predicted
-  one_set: null  # are both sides the same vertices? By default, if their tables are the same
-  neighbours: 20  # of each vertex, in a graph made from features
+  one_set: null  # are both sides the same nodes? By default, if their tables are the same
+  neighbours: 20  # of each node, in a graph made from features
   tfidf: null  # by default, for features that are mostly zero and never negative
   header: null  # true or false, where a first row has no known headings
   encoding: null  # of files that are neither UTF-8 nor UTF-16; cp1252 by default

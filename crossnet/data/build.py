@@ -3,6 +3,8 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
@@ -83,7 +85,22 @@ def clean_triples(
     return links
 
 
-def disjoint(parts: Mapping[str, Links], name: str, notes: list[str]) -> dict[str, Links]:
+def graph_of_parts(
+    name: str,
+    nodes: np.ndarray,
+    links: Mapping[str, Links],
+    non_links: Mapping[str, Links],
+    directed: bool,
+    notes: list[str],
+) -> Graph:
+    """From what one table lists or, for a split of its own, the tables "train", "valid" and "test"."""
+    links, main = _disjoint(links, name, notes), next(iter(links))
+    denied = {"train" if part == main else part: pairs for part, pairs in non_links.items()}
+    graph = Graph(name, nodes, links[main], directed, main == "train", links.get("valid"), links.get("test"))
+    return replace(graph, non_links=_never_linked(denied, links, name, notes))
+
+
+def _disjoint(parts: Mapping[str, Links], name: str, notes: list[str]) -> dict[str, Links]:
     """A link stays in the first split that has it, so that training never depends on a held-out file."""
     parts = dict(parts)
     for earlier, later in combinations(parts, 2):
@@ -95,18 +112,15 @@ def disjoint(parts: Mapping[str, Links], name: str, notes: list[str]) -> dict[st
     return parts
 
 
-def never_linked(
+def _never_linked(
     denied: Mapping[str, Links], links: Mapping[str, Links], name: str, notes: list[str]
 ) -> dict[str, Links]:
     """Each part's non-links, less those that any part links or that an earlier part lists."""
     kept: dict[str, Links] = {}
     for part, pairs in denied.items():
         for rule, others in (("links elsewhere or at another time", links), ("in an earlier part", kept)):
-            shared = np.isin(
-                pairs.keys, np.concatenate([pairs.keys[:0], *(it.keys for it in others.values())])
-            )
-            note(notes, name, f"{part} non-links left out, as they are {rule}", shared.sum())
-            pairs = pairs[~shared]
+            count, pairs = len(pairs), reduce(Links.without, others.values(), pairs)
+            note(notes, name, f"{part} non-links left out, as they are {rule}", count - len(pairs))
         if pairs:
             kept[part] = pairs
     return kept
@@ -124,18 +138,11 @@ def triples_graph(
     rows = np.concatenate(list(parts.values()))
     ids = np.concatenate([rows[:, ::2].ravel(), [] if entities is None else entities])
     nodes, relations = (np.array(sorted(set(texts)), object) for texts in (ids, rows[:, 1]))
-    links = {
-        part: clean_triples(
-            positions(triples[:, ::2], nodes),
-            positions(triples[:, 1], relations),
-            where=f"{name} {part}",
-            notes=notes,
-        )
-        for part, triples in parts.items()
-    }
-    links = disjoint(links, name, notes)
-    main, valid, test = next(iter(links.values())), links.get("valid"), links.get("test")
-    return Graph(name, nodes, main, True, "train" in parts, valid, test, relations=relations)
+    links = {}
+    for part, triples in parts.items():
+        pairs, relation = positions(triples[:, ::2], nodes), positions(triples[:, 1], relations)
+        links[part] = clean_triples(pairs, relation, where=f"{name} {part}", notes=notes)
+    return replace(graph_of_parts(name, nodes, links, {}, True, notes), relations=relations)
 
 
 def numbers_as_ids(numbers: np.ndarray) -> np.ndarray:
@@ -175,9 +182,8 @@ def make_alignment(
     def tidy(rows: np.ndarray) -> np.ndarray:
         return pairs_of(np.unique(row_keys(np.asarray(rows, dtype=np.int64).reshape(-1, 2))))
 
-    if non_anchors is None or not len(non_anchors):
-        return Alignment(left, right, tidy(pairs))
-    return Alignment(left, right, tidy(pairs), tidy(non_anchors))
+    known = tidy(non_anchors) if non_anchors is not None and len(non_anchors) else None
+    return Alignment(left, right, tidy(pairs), known)
 
 
 def align_by_names(a: Graph, b: Graph, notes: list[str]) -> Alignment:

@@ -62,31 +62,29 @@ def training_core(split: Split, anchored: bool) -> Core:
     Args:
         anchored: also keep the nodes that have an anchor to one of those.
     """
-    described = {}
-    for name, each in split.graphs.items():
-        graph = each.graph
-        described[name] = graph.linked(each.train) | (
-            graph.features is not None and graph.features.any(axis=1)
-        )
+    described = {name: _described(each) for name, each in split.graphs.items()}
     kept = {}
     for name, each in split.graphs.items():
         nodes = described[name].copy()
         partners = {other.graph.name: anchors for other, anchors in split.partners(name)}
         for other, anchors in partners.items() if anchored else ():
             nodes[anchors[described[other][anchors[:, 0]], 1]] = True
-        kept[name] = Kept(
-            nodes | _is_complete(each, nodes), _trained_relations(each), each.graph.node_types, partners
-        )
+        nodes |= _is_complete(each, nodes)
+        kept[name] = Kept(nodes, _trained_relations(each), each.graph.node_types, partners)
     graphs = {name: _core(each, kept[name]) for name, each in split.graphs.items()}
     alignments = [_among(each, kept[each.left], kept[each.right]) for each in split.alignments]
     return Core(graphs, [each for each in alignments if len(each.pairs) or not anchored], kept=kept)
 
 
+def _described(split: GraphSplit) -> np.ndarray:
+    features = split.graph.features
+    return split.graph.linked(split.train) | (features is not None and features.any(axis=1))
+
+
 def _is_complete(split: GraphSplit, nodes: np.ndarray) -> bool:
     """Whether all pairs of `nodes` are linked, so that only the other nodes can give non-links."""
-    return split.graph.relations is None and len(split.train) >= possible_pairs(
-        split.graph, split.train, nodes
-    )
+    graph, train = split.graph, split.train
+    return graph.relations is None and len(train) >= possible_pairs(graph, train, nodes)
 
 
 def _trained_relations(split: GraphSplit) -> np.ndarray:

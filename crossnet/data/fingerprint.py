@@ -16,9 +16,8 @@ def fingerprint(study: Study) -> dict[str, str]:
             texts = [nodes.ids.tolist(), None if nodes.names is None else nodes.names.tolist()]
             hashes[f"{nodes.name}: nodes"] = _hash(json.dumps(texts))
         parts = {"links": graph.links, "valid links": graph.valid, "test links": graph.test}
-        for part, links in (
-            parts | {f"{part} non-links": it for part, it in graph.non_links.items()}
-        ).items():
+        parts |= {f"{part} non-links": pairs for part, pairs in graph.non_links.items()}
+        for part, links in parts.items():
             if links is not None:
                 columns = links.tuples, links.weight, links.time, links.group, links.label
                 hashes[f"{name}: {part}"] = _hash(f"{graph.directed} {graph.own_split}", *columns)

@@ -18,10 +18,21 @@ def both_ways(pairs: np.ndarray, size: int) -> csr_array:
     return (links + links.T).sign()
 
 
+def symmetric(links: Links, size: int) -> csr_array:
+    """(size, size) with each link's weight, or 1, in both directions."""
+    weight = np.ones(len(links)) if links.weight is None else links.weight
+    one_way = csr_array((weight, tuple(links.pairs.T)), shape=(size, size), dtype=float)
+    return one_way + one_way.T
+
+
+def steps(graph: Graph, pairs: np.ndarray) -> np.ndarray:
+    """The (m, 2) `pairs` of `graph` in each direction in which they can be walked."""
+    return pairs if graph.directed else np.concatenate([pairs, pairs[:, ::-1]])
+
+
 def link_matrix(graph: Graph, pairs: np.ndarray) -> csr_array:
-    """(n, n) with a 1 for each direction in which the (m, 2) `pairs` of `graph` can be walked."""
-    steps = pairs if graph.directed else np.concatenate([pairs, pairs[:, ::-1]])
-    return indicator(steps, graph.size, graph.size)
+    """(n, n) with a 1 for each of those steps."""
+    return indicator(steps(graph, pairs), graph.size, graph.size)
 
 
 def known_answers(graph: Graph, links: Links, queries: np.ndarray, end: int) -> csr_array:
@@ -29,8 +40,7 @@ def known_answers(graph: Graph, links: Links, queries: np.ndarray, end: int) -> 
     size = graph.size if end < links.pairs.shape[1] else len(graph.node_set(end).ids)
     tuples = links.tuples
     if tuples.shape[1] == 2:
-        reverses = [] if graph.directed else [tuples[:, ::-1]]
-        tuples = np.concatenate([tuples, *reverses, queries[:, [1 - end] * 2]])
+        tuples = np.concatenate([steps(graph, tuples), queries[:, [1 - end] * 2]])
     return completions(queries, end, tuples, size)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from crossnet.data.links import Links, row_keys
-from crossnet.data.matrices import completions, indicator
+from crossnet.data.matrices import completions, indicator, steps
 from crossnet.data.study import Alignment, Graph
 
 if TYPE_CHECKING:
@@ -24,11 +24,10 @@ STRAY_ANCHORS = 0.1  # of a type's anchors; fewer to one other type are taken fo
 
 def signatures(graph: Graph, links: Links) -> np.ndarray:
     """(s, k) the different tuples of `links` with types in the place of nodes; both ways if undirected."""
-    typed = _typed(
-        graph, links.tuples[:1] if graph.types is None and links.relation is None else links.tuples
-    )
+    all_alike = graph.types is None and links.relation is None
+    typed = _typed(graph, links.tuples[:1] if all_alike else links.tuples)
     typed = typed[np.unique(row_keys(typed), return_index=True)[1]]
-    return typed if graph.directed else np.unique(np.concatenate([typed, typed[:, ::-1]]), axis=0)
+    return np.unique(steps(graph, typed), axis=0)
 
 
 def linkable(graph: Graph, links: Links) -> np.ndarray:
@@ -38,10 +37,8 @@ def linkable(graph: Graph, links: Links) -> np.ndarray:
 
 def possible_pairs(graph: Graph, links: Links, nodes: np.ndarray) -> int:
     """How many links like these there could be among the (n,) marked `nodes`."""
-    allowed, sizes = (
-        linkable(graph, links),
-        np.bincount(graph.node_types[nodes], minlength=len(graph.type_names)),
-    )
+    allowed = linkable(graph, links)
+    sizes = np.bincount(graph.node_types[nodes], minlength=len(allowed))
     return int(sizes @ allowed @ sizes - sizes @ allowed.diagonal()) // (1 if graph.directed else 2)
 
 
@@ -51,10 +48,7 @@ def non_links_of(graph: Graph, pairs: np.ndarray) -> NonLinks:
 
     from crossnet.ops.sampling import NonLinks
 
-    links = torch.from_numpy(pairs).T
-    taken = torch.cat(
-        [links, torch.arange(graph.size).expand(2, -1), *[links.flip(0)] * (not graph.directed)], 1
-    )
+    taken = torch.cat([torch.from_numpy(steps(graph, pairs)).T, torch.arange(graph.size).expand(2, -1)], 1)
     if graph.types is None:
         return NonLinks.around(taken, graph.size, graph.size)
     return NonLinks.typed(taken, torch.tensor(graph.types), torch.tensor(linkable(graph, Links(pairs))))
@@ -72,10 +66,8 @@ def candidates_by_type(
         yield np.arange(len(queries)), allowed
         return
     codes = nodes.nodes if is_relation else graph.types
-    fitting = (
-        completions(_typed(graph, queries), end, signatures(graph, links), codes.max() + 1).toarray() > 0
-    )
-    distinct, group = np.unique(fitting, axis=0, return_inverse=True)
+    fitting = completions(_typed(graph, queries), end, signatures(graph, links), codes.max() + 1)
+    distinct, group = np.unique(fitting.toarray() > 0, axis=0, return_inverse=True)
     for number, allowed in enumerate(distinct):
         yield np.flatnonzero(group.ravel() == number), allowed[codes]
 
@@ -119,9 +111,8 @@ def two_modes(pairs: np.ndarray, size: int) -> np.ndarray | None:
     """
     # In the double cover, a node's two copies are connected exactly if its component has an odd cycle.
     cover = np.concatenate([pairs + np.array([0, size]), pairs + np.array([size, 0])])
-    first, second = connected_components(indicator(cover, 2 * size, 2 * size), directed=False)[1].reshape(
-        2, -1
-    )
+    _, components = connected_components(indicator(cover, 2 * size, 2 * size), directed=False)
+    first, second = components.reshape(2, -1)
     if (first == second).any():
         return None
     uses = np.array([np.bincount(column, minlength=size) for column in pairs.T])
@@ -131,6 +122,5 @@ def two_modes(pairs: np.ndarray, size: int) -> np.ndarray | None:
     if cycles + recurrences < PLAINLY:
         return None
     lead = np.bincount(first, uses[0] - uses[1], 2 * size)
-    return np.where(
-        linked, (lead[first] < lead[second]) | ((lead[first] == lead[second]) & (first > second)), 2
-    )
+    modes = np.where(lead[first] == lead[second], first > second, lead[first] < lead[second])
+    return np.where(linked, modes, 2)

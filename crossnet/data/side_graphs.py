@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import diags_array, triu
 
-from crossnet.data.build import clean_links, make_alignment
+from crossnet.data.build import clean_links
 from crossnet.data.matrices import side_graph
 from crossnet.data.split import GraphSplit, Split
-from crossnet.data.study import TABLE, Graph
+from crossnet.data.study import TABLE, Alignment, Graph
 from crossnet.errors import CrossnetError
 from crossnet.ops.sparse import top_of_rows
 
@@ -32,8 +32,6 @@ def with_side_graphs(split: Split) -> Split:
         if 0 < edges.nnz < size * (size - 1) / 2:
             links = clean_links(np.column_stack(edges.coords), edges.data, where=side.name, notes=[])
             graphs[side.name] = GraphSplit(Graph(side.name, side.ids, links), links, {})
-            alignments.append(
-                make_alignment(side.name, TABLE, np.column_stack([np.arange(size), side.nodes]))
-            )
+            alignments.append(Alignment(side.name, TABLE, np.column_stack([np.arange(size), side.nodes])))
     history = replace(table.history[table.history.are_positive(table.train)], weight=None, label=None)
     return Split(graphs | {TABLE: GraphSplit(table.graph, history, {})}, alignments)

@@ -13,7 +13,7 @@ MOST_PRODUCTS = 2e9  # in one search for neighbours
 
 
 def from_features(features: np.ndarray | csr_array, neighbours: int, tfidf: bool | None = None) -> csr_array:
-    """Each vertex joined to its nearest, symmetrised by the maximum. An empty or NaN row has none.
+    """Each node joined to its nearest, symmetrised by the maximum. An empty or NaN row has none.
 
     Args:
         tfidf: compare by the cosine of TF-IDF rows, not by distance. By default, for sparse counts.
@@ -55,7 +55,7 @@ def nearest_by_cosine(rows: csr_array, neighbours: int) -> csr_array:
 
 
 def _nearest_by_distance(features: np.ndarray, neighbours: int) -> csr_array:
-    """Weights exp(−d² / the mean d² to the vertex's neighbours), on standardised columns."""
+    """Weights exp(−d² / the mean d² to the node's neighbours), on standardised columns."""
     listed = np.flatnonzero(~np.isnan(features).all(axis=1))
     points = torch.from_numpy(scale_features(features[listed]))
     if not points.any():  # all are equally near, and the order of the ids must not decide
@@ -67,8 +67,8 @@ def _nearest_by_distance(features: np.ndarray, neighbours: int) -> csr_array:
     scores, found = top_k(queries, candidates, count, eye_array(len(listed), format="csr"))
     distances = (-scores).clip(0, 1e30)
     weights = np.exp(-distances / distances.mean(axis=1, keepdims=True).clip(min=1e-4))
-    cells = listed.repeat(count), listed[found.ravel()]
-    nearest = csr_array((weights.ravel(), cells), shape=(len(features),) * 2)
+    pairs = listed.repeat(count), listed[found.ravel()]
+    nearest = csr_array((weights.ravel(), pairs), shape=(len(features),) * 2)
     return nearest.maximum(nearest.T)
 
 

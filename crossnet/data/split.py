@@ -95,12 +95,17 @@ class Split:
             if name in (each.left, each.right)
         ]
 
+    def anchored(self, name: str) -> np.ndarray:
+        """(n,) whether each node of graph `name` has a counterpart in any other."""
+        anchored = np.zeros(self.graphs[name].graph.size, bool)
+        for _, anchors in self.partners(name):
+            anchored[anchors[:, 1]] = True
+        return anchored
+
     def alone(self, names: Iterable[str]) -> Split:
         """These graphs with nothing to borrow from: no others, no anchors and no side links."""
-        graphs = {name: self.graphs[name] for name in names}
-        return Split(
-            {name: replace(it, graph=replace(it.graph, side_links={})) for name, it in graphs.items()}, []
-        )
+        bare = {name: replace(self.graphs[name].graph, side_links={}) for name in names}
+        return Split({name: replace(self.graphs[name], graph=graph) for name, graph in bare.items()}, [])
 
     def with_borrowed_links(self) -> Split:
         """The split that also trains on the validation links that were only borrowed."""
@@ -139,7 +144,8 @@ def split_folds(study: Study, settings: SplitSettings) -> list[Split]:
 
 def split_study(study: Study, settings: SplitSettings, number: int = 0) -> Split:
     """Args: number, of the fold in a cross-validation."""
-    if settings.valid + settings.test >= 1:
+    # A table's validation links are a share of its training links.
+    if settings.valid + settings.test >= 1 and study.kind != "bipartite":
         raise CrossnetError("split.valid and split.test leave no links to train on; they must sum to under 1")
     for name in settings.keep_links or {}:
         study.graph(name, "split.keep_links")
@@ -147,7 +153,7 @@ def split_study(study: Study, settings: SplitSettings, number: int = 0) -> Split
         raise CrossnetError("split.by=group needs a table of groups and their members, such as members.csv")
     notes: list[str] = []
     dates = choose_dates(study, settings, notes)
-    graphs, problems = {}, {}
+    graphs, problems, whole = {}, {}, replace(settings, valid=0, test=0, folds=None)
     for name, graph in study.graphs.items():
         try:
             graphs[name] = _split_graph(graph, settings, dates, number, notes)
@@ -155,9 +161,7 @@ def split_study(study: Study, settings: SplitSettings, number: int = 0) -> Split
             if graph.valid or graph.test or dates:
                 raise
             problems[name] = problem
-            graphs[name] = _split_graph(
-                graph, replace(settings, valid=0, test=0, folds=None), dates, 0, notes
-            )
+            graphs[name] = _split_graph(graph, whole, dates, 0, notes)
     if len(problems) == len(graphs):
         raise next(iter(problems.values()))
     notes += [f"{name}: too small or too dense to hold links out, so trained whole" for name in problems]
@@ -182,14 +186,14 @@ def draw_negatives(graph: Graph, taken: np.ndarray, count: int, random: np.rando
     """(count, 2) different pairs of `graph`, uniform over those that are not in (t, 2) `taken`."""
     if graph.kind != "graphs" or not count:
         return taken[:0]
-    free, orders = non_links_of(graph, taken), 1 if graph.directed else 2
-    if free.count < count * orders:
+    non_links, orders = non_links_of(graph, taken), 1 if graph.directed else 2
+    if non_links.count < count * orders:
         raise _TooSmall(
             f"{graph.name}: too dense to evaluate: {count:,} non-links are needed and "
-            f"{free.count // orders:,} are left; lower split.valid and split.test"
+            f"{non_links.count // orders:,} are left; lower split.valid and split.test"
         )
-    numbers = np.sort(random.choice(free.count, count * orders, replace=False))
-    pairs = random.permutation(free.at(torch.from_numpy(numbers)).T.numpy())
+    numbers = np.sort(random.choice(non_links.count, count * orders, replace=False))
+    pairs = random.permutation(non_links.at(torch.from_numpy(numbers)).T.numpy())
     if not graph.directed:
         pairs.sort(axis=1)
     _, first = np.unique(row_keys(pairs), return_index=True)
@@ -205,13 +209,13 @@ def _split_graph(
         raise CrossnetError(
             f"split.new: {graph.name} is undirected, so has no {settings.new}; set it to nodes"
         )
+    if graph.valid and not graph.valid.are_positive(graph.links).any():
+        raise CrossnetError(f"{graph.name}: no row of valid counts as a link, so it can choose no settings")
     timed = dates is not None
     if graph.own_split:
         timed, dates = settings.by in ("auto", "time") and not settings.new, None
     rows = _history(graph.links, settings, timed)
-    by: By = (
-        "time" if rows.time is not None else settings.new or ("random" if rows.group is None else "group")
-    )
+    by = "time" if rows.time is not None else settings.new or _by_unit(rows)
     # A table's tested model fits all its training links, as does that of a user's own training file.
     borrows = graph.valid is None and bool(graph.own_split or graph.sides)
     parts = {
@@ -225,11 +229,10 @@ def _split_graph(
     else:
         shares = [1 / settings.folds] * settings.folds if settings.folds else [settings.test, settings.valid]
         chosen = ByTime([dates.test, dates.valid]) if by == "time" and dates else splitter(by, shares)
-        folds = islice(
-            chosen.folds(rows, settings.random(graph.name), nested=not settings.folds), number, None
-        )
-        for part, fold in zip(["test"] if borrows or settings.folds else PARTS[::-1], folds, strict=False):
-            _check_fold(graph, rows, fold, by, needs_links=part == "test" and bool(shares[0]))
+        folds = chosen.folds(rows, settings.random(graph.name), nested=not settings.folds)
+        wanted = ["test"] if borrows or settings.folds else PARTS[::-1]
+        for part, fold in zip(wanted, islice(folds, number, None), strict=False):
+            _check_fold(graph, rows, fold, by, settings, tests=part == "test")
             train, parts[part] = fold.shown, HeldOut.of(fold, by)
     tested = train = _thinned(graph.name, train, settings)
     if borrows or settings.folds:
@@ -248,23 +251,29 @@ def _borrow(
 ) -> tuple[By, Fold]:
     """Validation links out of the training links: the latest ones, if they have enough dates."""
     if by == "time" and not (dates := dates or Dates.for_shares([train], settings.valid, 0)):
-        by = "random" if train.group is None else "group"
+        by = _by_unit(train)
     chosen = ByTime([dates.valid]) if by == "time" and dates else splitter(by, [settings.valid])
     purpose = [graph.name] if graph.own_split else [graph.name, "borrowed"]
     fold = next(chosen.folds(train, settings.random(*purpose)))
-    _check_fold(graph, train, fold, by, needs_links=False)
+    _check_fold(graph, train, fold, by, settings, tests=False)
     return by, fold
 
 
-def _check_fold(graph: Graph, rows: Links, fold: Fold, by: By, needs_links: bool) -> None:
+def _by_unit(rows: Links) -> By:
+    return "random" if rows.group is None else "group"
+
+
+def _check_fold(graph: Graph, rows: Links, fold: Fold, by: By, settings: SplitSettings, tests: bool) -> None:
     if by == "time" and not fold.shown:
         raise CrossnetError(f"{graph.name}: no link is old enough to train on; set a later split.valid_from")
-    parts = [fold.shown, fold.hidden] if needs_links and graph.sides else [fold.shown]
+    needs_links = tests and (settings.folds or (graph.sides and settings.test))
+    parts = [fold.shown, fold.hidden] if needs_links else [fold.shown]
     if not all(part and part.are_positive(fold.shown).any() for part in parts):
         what = "links" if rows.group is None else "groups"
+        advice = "lower split.folds" if settings.folds else "set split.valid=0 split.test=0"
         raise _TooSmall(
             f"{graph.name}: too few {what} ({units(rows).max(initial=-1) + 1}) to hold any out and still "
-            f"train; add {what}, or set split.valid=0 split.test=0"
+            f"train; add {what}, or {advice}"
         )
 
 
@@ -322,11 +331,10 @@ def _thinned(name: str, history: Links, settings: SplitSettings) -> Links:
     if (share := (settings.keep_links or {}).get(name)) is None:
         return history
     unit = np.unique(history.keys, return_inverse=True)[1] if history.group is None else units(history)
-    if not (
-        history := history[np.isin(unit, _some(int(unit.max()) + 1, share, settings.random(name, "links")))]
-    ):
+    kept = _some(int(unit.max()) + 1, share, settings.random(name, "links"))
+    if not len(kept):
         raise CrossnetError(f"split.keep_links leaves {name} no training link")
-    return history
+    return history[np.isin(unit, kept)]
 
 
 def _non_links(graph: Graph, settings: SplitSettings) -> dict[str, Links]:

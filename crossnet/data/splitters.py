@@ -40,11 +40,8 @@ class SplitSettings:
     def of(config: Mapping[str, Any]) -> SplitSettings:
         from crossnet.config.binding import bind, checked
 
-        seed = (
-            checked(config["seed"], Seed, "seed")
-            if config["split"]["seed"] is None
-            else config["split"]["seed"]
-        )
+        seed = config["split"]["seed"]
+        seed = checked(config["seed"], Seed, "seed") if seed is None else seed
         return bind(SplitSettings, {**config["split"], "seed": seed}, "split")()
 
     def random(self, *purpose: str) -> np.random.Generator:

@@ -76,9 +76,8 @@ class Graph:
     @property
     def roles(self) -> tuple[str, ...]:
         """What users call the places of `Links.tuples`."""
-        return (*self.sides,) or (
-            ("source", "target") if self.relations is None else ("head", "tail", "relation")
-        )
+        plain = ("source", "target") if self.relations is None else ("head", "tail", "relation")
+        return tuple(self.sides) or plain
 
     @cached_property
     def node_types(self) -> np.ndarray:
@@ -118,7 +117,7 @@ class Alignment:
 
     Attributes:
         pairs: (a, 2) int64, sorted and unique: a node of `left`, and its counterpart in `right`.
-        non_anchors: (b, 2) pairs known to be different things, or None.
+        non_anchors: (b, 2) pairs known to be different entities, or None.
         withheld: (w, 2) anchors that a split keeps from training, or None.
     """
 
@@ -131,6 +130,10 @@ class Alignment:
     @property
     def name(self) -> str:
         return f"{self.left}--{self.right}"
+
+    def share(self, graph: Graph) -> float:
+        """Of the nodes of either graph, those that are anchored here."""
+        return len(np.unique(self.pairs[:, int(graph.name == self.right)])) / graph.size
 
 
 @dataclass(frozen=True, eq=False)

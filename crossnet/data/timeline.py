@@ -11,6 +11,8 @@ from crossnet.data.splitters import SplitSettings, first_seen
 from crossnet.data.study import Graph, Study
 from crossnet.errors import CrossnetError
 
+DATES = "split.valid_from and split.test_from"
+
 
 @dataclass(frozen=True)
 class Dates:
@@ -37,7 +39,6 @@ class Dates:
 
 def choose_dates(study: Study, settings: SplitSettings, notes: list[str]) -> Dates | None:
     """The dates for the graphs that have times and no split of their own, or None to split at random."""
-    open_graphs = [graph for graph in study.graphs.values() if not graph.own_split]
     timed = [graph for graph in study.graphs.values() if graph.links.time is not None]
     given = settings.valid_from is not None or settings.test_from is not None
     other = "split.folds" if settings.folds else "split.new" if settings.new else None
@@ -45,20 +46,16 @@ def choose_dates(study: Study, settings: SplitSettings, notes: list[str]) -> Dat
         raise CrossnetError(f"{other} ignores times, so it cannot go with a split by time")
     timeless = settings.by in ("random", "group") or other is not None
     if given and timeless:
-        raise CrossnetError(
-            f"split.valid_from and split.test_from need a split by time, not split.by={settings.by}"
-        )
+        raise CrossnetError(f"{DATES} need a split by time, not split.by={settings.by}")
     if not timed and (given or settings.by == "time"):
-        raise CrossnetError(
-            "split.by=time, split.valid_from and split.test_from need links with a time column"
-        )
+        raise CrossnetError(f"split.by=time, {DATES} need links with a time column")
     to_cut = [graph for graph in timed if not graph.own_split]
     if given and not to_cut:
         raise CrossnetError("split.valid_from and test_from do not apply to graphs with their own split")
     if timeless or not timed:
         return None
     ignoring = "split.by=" + ("group" if study.has_groups else "random")
-    if not open_graphs:
+    if all(graph.own_split for graph in study.graphs.values()):
         _check_own_splits(timed, settings, ignoring, notes)
         return None
 
@@ -92,16 +89,13 @@ def _check_own_splits(graphs: list[Graph], settings: SplitSettings, ignoring: st
     """One graph's training file must not reach into the period that another holds out."""
     for trained, tested in permutations(graphs, 2):
         starts = [part.time.min() for part in (tested.valid, tested.test) if part and part.time is not None]
-        if starts and trained.links.time is not None and trained.links.time.max() > min(starts):
-            problem = (
-                f"the training links of {trained.name} run past the first held-out links of {tested.name}"
-            )
-            if settings.by == "auto":
-                raise CrossnetError(
-                    f"{problem}, so training would see the future; cut the files at one date, or set "
-                    f"{ignoring} to ignore times"
-                )
-            notes.append(problem)
+        if not starts or trained.links.time is None or trained.links.time.max() <= min(starts):
+            continue
+        problem = f"the training links of {trained.name} run past the first held-out links of {tested.name}"
+        if settings.by == "auto":
+            advice = f"cut the files at one date, or set {ignoring} to ignore times"
+            raise CrossnetError(f"{problem}, so training would see the future; {advice}")
+        notes.append(problem)
 
 
 def _given(graphs: list[Links], settings: SplitSettings) -> Dates:

@@ -16,6 +16,7 @@ from crossnet.data.matrices import known_answers
 from crossnet.data.split import Split
 from crossnet.evaluation.metrics import Metric, given_metrics
 from crossnet.ops.ranking import Ranks, rank
+from crossnet.scoring.baselines import BASELINES
 from crossnet.scoring.scorer import Scorer
 
 Metrics = dict[str, float]
@@ -48,6 +49,8 @@ class Evaluator(ABC):
 
     Attributes:
         links: those that are evaluated. headline: (m,) which of them the unprefixed metrics are on.
+        seen_at: for each end, (n,) whether a node has a training link. In a table, and where rows or columns
+            are held out, only a link at that end counts.
     """
 
     stopping_metrics: tuple[str, ...]
@@ -59,6 +62,9 @@ class Evaluator(ABC):
         self.own = split.graphs[name]
         self.graph, self.train, self.held_out = self.own.graph, self.own.train, self.own.held_out[part]
         self.strict = settings.protocol == "strict"
+        by_end = self.graph.sides or self.held_out.by in ("rows", "columns", "both")
+        ends = range(self.train.pairs.shape[1])
+        self.seen_at = [self.graph.linked(self.train, end if by_end else None) for end in ends]
 
     @abstractmethod
     def quick(self, scorer: Scorer, metric: str, most: int | None = None) -> float:
@@ -69,27 +75,33 @@ class Evaluator(ABC):
         """Args: breakdown, whether to add those by degree and the like."""
 
     @abstractmethod
-    def baselines(self, scorer: Scorer) -> dict[str, Metrics]:
-        """The metrics of each baseline, for what `scorer` predicts."""
-
-    @abstractmethod
     def headline_ranks(self, scorer: Scorer, most: int | None = None) -> np.ndarray:
         """(e, r) of the headline's links, from each end that they are asked from; NaN where they are not."""
+
+    def baselines(self, scorer: Scorer) -> dict[str, Metrics]:
+        """The metrics of each baseline, for what `scorer` predicts."""
+        scorers = BASELINES[self.graph.kind](self.split, self.graph.name)
+        return {label: self.metrics(each) for label, each in scorers.items()}
 
     def sizes(self) -> Metrics:
         """What is counted of the links, whichever scorer ranks them."""
         return {"links": float(len(self.held_out.links))}
 
-    def unseen_in(self, links: Links) -> np.ndarray:
-        """(m,) whether an end has no training link."""
-        return ~self.graph.linked(self.train)[links.pairs].all(axis=1)
+    @staticmethod
+    def sample(count: int, most: int) -> np.ndarray:
+        """Sorted places among `count`: no more than `most`, but at least one, and the same each time."""
+        return np.sort(np.random.default_rng(0).permutation(count)[: max(1, most)])
+
+    def unseen_ends(self, links: Links) -> np.ndarray:
+        """(k, m) whether the node at each end has no training link."""
+        return ~np.array([seen[nodes] for seen, nodes in zip(self.seen_at, links.pairs.T, strict=True)])
 
     def given(self, scorer: Scorer, links: Links, non_links: Links | None) -> Metrics:
         """The metrics against the user's own non-links, if there are any."""
         if not (links and non_links):
             return {}
         scores = np.concatenate([scorer.scores(each.tuples) for each in (links, non_links)])
-        unseen = np.concatenate([self.unseen_in(each) for each in (links, non_links)]) & self.strict
+        unseen = np.hstack([self.unseen_ends(each) for each in (links, non_links)]).any(axis=0) & self.strict
         return given_metrics(scores, np.arange(len(scores)) < len(links), unseen)
 
     def own_metrics(self, nodes: np.ndarray, answers: np.ndarray, ranks: np.ndarray) -> Metrics:
@@ -120,17 +132,14 @@ class Ranking:
         known: Links,
         marked: csr_array | None = None,
     ) -> None:
-        _, first, self.query = np.unique(
-            row_keys(np.delete(links, end, 1)), return_index=True, return_inverse=True
-        )
+        keys = row_keys(np.delete(links, end, 1))
+        _, first, self.query = np.unique(keys, return_index=True, return_inverse=True)
         self.queries, self.end, self.among = links[first], end, among
         self.answers = np.searchsorted(among, links[:, end])
         self.known = known_answers(evaluator.graph, known, self.queries, end)[:, among]
-        self.marked = (
-            None
-            if marked is None
-            else (marked if end else marked.T.tocsr())[self.queries[:, 1 - end]][:, among]
-        )
+        if marked is not None:
+            marked = (marked if end else marked.T.tocsr())[self.queries[:, 1 - end]][:, among]
+        self.marked = marked
 
     def ranks(self, scorer: Scorer) -> Ranks:
         rows = scorer.ranking(self.end, self.among)

@@ -10,7 +10,6 @@ from crossnet.evaluation.evaluator import Metrics, prefixed
 from crossnet.evaluation.metrics import auc_and_ap, rank_metrics
 from crossnet.evaluation.negatives import degree_classes, lookalikes
 from crossnet.evaluation.pairs import PairEvaluator
-from crossnet.scoring.baselines import path_baselines
 from crossnet.scoring.embedding import DotScorer
 from crossnet.scoring.scorer import Scorer
 
@@ -23,9 +22,8 @@ class LinkEvaluator(PairEvaluator):
     def quick(self, scorer: Scorer, metric: str, most: int | None = None) -> float:
         if metric == "mrr":
             return super().quick(scorer, metric, most)
-        return auc_and_ap(scorer.scores(self.links.pairs[self.headline]), scorer.scores(self.negatives[""]))[
-            metric
-        ]
+        positives, negatives = map(scorer.scores, (self.links.pairs[self.headline], self.negatives[""]))
+        return auc_and_ap(positives, negatives)[metric]
 
     def metrics(self, scorer: Scorer, breakdown: bool = False) -> Metrics:
         positives, ranks, groups = scorer.scores(self.links.pairs), self.ranks(scorer), self.groups()
@@ -46,10 +44,7 @@ class LinkEvaluator(PairEvaluator):
         return metrics | self.further_metrics(scorer, ranks)
 
     def baselines(self, scorer: Scorer) -> dict[str, Metrics]:
-        results = {
-            label: self.metrics(it) for label, it in path_baselines(self.split, self.graph.name).items()
-        }
-        weights = self.train.weight
+        results, weights = super().baselines(scorer), self.train.weight
         if isinstance(scorer, DotScorer) and scorer.weight_form is not None and weights is not None:
             results["typical_weight"] = self._weight_errors(np.exp(np.log(weights).mean(keepdims=True)))
         return results
@@ -72,14 +67,15 @@ class LinkEvaluator(PairEvaluator):
         uniform = self.held_out.negatives[: len(self.links)]
         if not self.strict:
             return {"": uniform}
-        drawn = self._lookalikes(2 * self.seen + (self.anchored & ~self.seen))
+        drawn = self._lookalikes(4 * self.seen_at[0] + 2 * self.seen_at[1] + (self.anchored & ~self.seen))
         negatives = {prefix: drawn[members & (drawn[:, 0] >= 0)] for prefix, members in self.groups().items()}
         if not len(negatives[""]):  # the nodes that have links are all linked to each other
             negatives[""] = uniform
         if self.elsewhere is not None:
             negatives["new_"] = negatives[""][self.elsewhere[tuple(negatives[""].T)] == 0]
             pairs = np.column_stack(self.elsewhere.nonzero()).astype(np.int64)
-            pairs = pairs[self.seen[pairs].all(axis=1) & (self.graph.directed | (pairs[:, 0] < pairs[:, 1]))]
+            alike = self.unseen_ends(Links(pairs)).any(axis=0) == self.unseen[self.headline].all()
+            pairs = pairs[alike & (self.graph.directed | (pairs[:, 0] < pairs[:, 1]))]
             pairs = pairs[linkable(self.graph, self._taken)[tuple(self.graph.node_types[pairs.T])]]
             pairs = np.random.default_rng(0).permutation(pairs[~np.isin(row_keys(pairs), self._taken.keys)])
             negatives["mirrored_"] = pairs[: self.groups()["mirrored_"].sum()]

@@ -1,6 +1,7 @@
 """Metrics of one ranked list for each query, as information retrieval has them."""
 
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
@@ -78,9 +79,7 @@ class RankedLists:
         if weighted:
             weights = self.gain / np.bincount(self.query)[self.query]
             parts = (ratios[name] for name in ("map", "auc"))
-            metrics["merit"] = (
-                sum(float(weights @ top / (weights @ counts or 1)) for top, counts in parts) / 2
-            )
+            metrics["merit"] = fmean(weights @ top / (weights @ counts or 1) for top, counts in parts)
         return metrics
 
 

@@ -11,8 +11,7 @@ BINS_PER_DOUBLING = 4  # so that degrees up to 7 are matched exactly, and others
 
 def degree_classes(graph: Graph, train: Links) -> np.ndarray:
     """(n,) equal for nodes with about as many training links; in a directed graph, out and in."""
-    ends = train.pairs.T if graph.directed else [train.pairs.ravel()] * 2
-    degrees = np.column_stack([np.bincount(each, minlength=graph.size) for each in ends])
+    degrees = np.column_stack([graph.degrees(train, end if graph.directed else None) for end in (0, 1)])
     return row_keys((BINS_PER_DOUBLING * np.log2(degrees + 0.5) + BINS_PER_DOUBLING).astype(np.int64))
 
 
@@ -26,6 +25,6 @@ def lookalikes(graph: Graph, pairs: np.ndarray, classes: np.ndarray, known: Link
         drawn = order[random.integers(first[left], last[left])]
         drawn = drawn if graph.directed else np.sort(drawn)
         is_known = keys[np.searchsorted(keys[:-1], row_keys(drawn))] == row_keys(drawn)
-        free = ~is_known & (drawn[:, 0] != drawn[:, 1])
-        found[left[free]], left = drawn[free], left[~free]
+        usable = ~is_known & (drawn[:, 0] != drawn[:, 1])
+        found[left[usable]], left = drawn[usable], left[~usable]
     return found

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from crossnet.data.links import Links
-from crossnet.data.matrices import indicator
+from crossnet.data.matrices import indicator, steps
 from crossnet.data.node_types import candidates_by_type
 from crossnet.data.split import Split
 from crossnet.evaluation.evaluator import EvaluationSettings, Evaluator, Metrics, Ranking, by_value, prefixed
@@ -19,16 +19,15 @@ from crossnet.scoring.scorer import Scorer
 
 
 class PairEvaluator(Evaluator):
-    """Attributes: seen, (n,) whether a node has a training link; ranked, the places of the ranked links."""
+    """Attributes: seen, anchored: (n,) has a node a training link, an anchor? ranked: places in `links`."""
 
     def __init__(self, split: Split, name: str, part: str, settings: EvaluationSettings) -> None:
         super().__init__(split, name, part, settings)
-        self.links = links = self.held_out.links
-        if len(links) > settings.scored_links and len(self.held_out.negatives):
-            self.links = links[
-                np.sort(np.random.default_rng(0).permutation(len(links))[: settings.scored_links])
-            ]
-        self.seen, self.unseen = self.graph.linked(self.train), self.unseen_in(self.links)
+        self.links = self.held_out.links
+        if len(self.links) > settings.scored_links and len(self.held_out.negatives):
+            self.links = self.links[self.sample(len(self.links), settings.scored_links)]
+        self.seen, self.anchored = self.graph.linked(self.train), split.anchored(name)
+        self.unseen = self.unseen_ends(self.links).any(axis=0)
         apart = self.sets_unseen_apart and can_headline(~self.unseen)
         self.headline = ~self.unseen if apart else np.ones(len(self.links), bool)
 
@@ -65,17 +64,15 @@ class PairEvaluator(Evaluator):
         An answer is ranked among the nodes that its query's type allows. Where unseen nodes are set apart,
         those are seen if it is, and unseen if it is not; a link with one unseen end is asked from that end.
         """
-        ends = [(1, links, 0), (0, links, len(links))]
-        if not self.graph.directed:
-            ends = [(1, np.concatenate([links, links[:, ::-1]]), 0)]
-        seen = self.seen | (not self.sets_unseen_apart)
+        ends = [(1, steps(self.graph, links), 0), *[(0, links, len(links))] * self.graph.directed]
+        seen = [each | (not self.sets_unseen_apart) for each in self.seen_at]
         marked = self.elsewhere if self.strict else None
         for end, asked, first in ends:
-            answered = seen[asked[:, end]]
-            fair = answered | ~seen[asked[:, 1 - end]]
+            answered = seen[end][asked[:, end]]
+            fair = answered | ~seen[1 - end][asked[:, 1 - end]]
             for rows, allowed in candidates_by_type(self.graph, self.own.known(self.part), asked, end):
                 for is_seen, some in by_value(answered, rows[fair[rows]]):
-                    among = np.flatnonzero(allowed & (seen == is_seen))
+                    among = np.flatnonzero(allowed & (seen[end] == is_seen))
                     yield first + some, Ranking(self, asked[some], end, among, self.no_negatives, marked)
 
     def groups(self) -> dict[str, np.ndarray]:
@@ -87,12 +84,8 @@ class PairEvaluator(Evaluator):
 
     def ranks_by_group(self, ranks: Ranks) -> dict[str, np.ndarray]:
         """(2, ·) for each prefix. Mirrored and new links are ranked among candidates of their own kind."""
-        return {
-            prefix: (ranks.alike if prefix in ("mirrored_", "new_") else ranks.filtered)[
-                :, members[self.ranked]
-            ]
-            for prefix, members in self.groups().items()
-        }
+        kinds = {"mirrored_": ranks.alike, "new_": ranks.alike}
+        return {it: kinds.get(it, ranks.filtered)[:, some[self.ranked]] for it, some in self.groups().items()}
 
     def further_metrics(self, scorer: Scorer, ranks: Ranks) -> Metrics:
         """Those on the user's own non-links, and by the user's own Metric."""
@@ -151,14 +144,6 @@ class PairEvaluator(Evaluator):
         whole_pairs = self.strict and self.held_out.by == "random" and self.graph.directed
         pairs = self.train.pairs if whole_pairs else self.train.pairs[:0]
         return Links(np.concatenate([pairs, pairs[:, ::-1]]))
-
-    @cached_property
-    def anchored(self) -> np.ndarray:
-        """(n,)"""
-        anchored = np.zeros(self.graph.size, bool)
-        for _, anchors in self.split.partners(self.graph.name):
-            anchored[anchors[:, 1]] = True
-        return anchored
 
     @cached_property
     def elsewhere(self) -> csr_array | None:

@@ -44,9 +44,8 @@ def evaluate(
     """
     control = scorers.get(CONTROL, {})
     test = evaluate_part(scorers["test"], split.with_borrowed_links(), "test", headline, settings, control)
-    settings = replace(
-        settings, baselines=settings.baselines and last_part(split, scorers["test"]) == "valid"
-    )
+    if last_part(split, scorers["test"]) != "valid":
+        settings = replace(settings, baselines=False)
     return evaluate_part(scorers.get("valid", {}), split, "valid", headline, settings, control) | test
 
 

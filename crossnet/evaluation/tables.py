@@ -1,6 +1,7 @@
 """Bipartite tables: a query is a node of each side but the last, which it ranks."""
 
-from functools import cached_property
+from functools import cached_property, reduce
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,12 @@ from crossnet.errors import CrossnetError
 from crossnet.evaluation.evaluator import EvaluationSettings, Evaluator, Metrics, Ranking, by_value, prefixed
 from crossnet.evaluation.lists import RankedLists
 from crossnet.evaluation.metrics import DEGREES, auc_and_ap, binned, can_headline
-from crossnet.scoring.baselines import table_baselines
 from crossnet.scoring.scorer import Scorer
 
 # The most scores in a ranking of validation links, and in one pooled ranking. These are the sizes of
 # samples, so they must not follow the machine.
 VALID_SCORES, POOLED_SCORES = 30_000_000, 2**25
+STOPPING_METRICS = ("merit", "map", "auc", "ap", "ndcg@3", "ndcg@10")
 
 
 class TableEvaluator(Evaluator):
@@ -30,34 +31,21 @@ class TableEvaluator(Evaluator):
 
     def __init__(self, split: Split, name: str, part: str, settings: EvaluationSettings) -> None:
         super().__init__(split, name, part, settings)
-        self.feedback, self.links, self.last = (
-            self.graph.links.feedback,
-            self.held_out.links,
-            len(self.graph.sides) - 1,
-        )
-        self.stopping_metrics = (
-            "merit",
-            "map",
-            "auc",
-            "ap",
-            "ndcg@3",
-            "ndcg@10",
-            *["rmse"] * (self.feedback == "ratings"),
-        )
+        self.feedback, self.links = self.graph.links.feedback, self.held_out.links
+        self.stopping_metrics = STOPPING_METRICS + ("rmse",) * (self.feedback == "ratings")
+        self.last = len(self.graph.sides) - 1
         self.query = np.unique(row_keys(self.links.pairs[:, :-1]), return_inverse=True)[1]
         self.columns = self.graph.node_set(self.last).nodes
         if self.links.label is None:
             most = (settings.ranked_cells if part == "test" else VALID_SCORES) // len(self.columns)
-            some = np.isin(
-                self.query, np.random.default_rng(0).permutation(self.query.max() + 1)[: max(1, most)]
-            )
+            some = np.isin(self.query, self.sample(int(self.query.max()) + 1, most))
             self.links, self.query = self.links[some], self.query[some]
             self.gain = self.links.percentiles(self.train)
         else:
             self.gain = self.links.label - min(0, self.links.label.min())
         self.is_link = self.links.are_positive(self.train)
 
-        *first, columns = self._new_ends(self.links)
+        *first, columns = self.unseen_ends(self.links)
         rows = np.any(first, axis=0) if self.strict else first[0]
         new = {"new_rows_": rows & ~columns, "new_columns_": columns & ~rows, "new_both_": rows & columns}
         self.new = {prefix: members for prefix, members in new.items() if members.any()}
@@ -84,22 +72,9 @@ class TableEvaluator(Evaluator):
             metrics |= self.given(scorer, held.links[is_link], held.non_links or held.links[~is_link])
         for prefix, members in self.new.items():
             metrics |= prefixed(prefix, self._measure(results, members) | {"links": float(members.sum())})
-        alike, degrees = self.among_new == self.among_new[self.headline][0], self.graph.degrees(self.train, 0)
-        for prefix, members in (
-            binned("degree", degrees[self.links.pairs[:, 0]], DEGREES) if breakdown else ()
-        ):
-            if (members := members & alike).any():
-                found = {
-                    name: it
-                    for name, it in self._measure(results, members).items()
-                    if name in ("map", "rmse")
-                }
-                metrics |= prefixed(prefix, found | {"links": float(members.sum())})
         pairs = self.links.pairs[self.headline & self.is_link]
-        return metrics | self.own_metrics(pairs[:, 0], pairs[:, -1], self._link_ranks(results))
-
-    def baselines(self, scorer: Scorer) -> dict[str, Metrics]:
-        return {label: self.metrics(it) for label, it in table_baselines(self.split, self.graph.name).items()}
+        metrics |= self.own_metrics(pairs[:, 0], pairs[:, -1], self._link_ranks(results))
+        return metrics | (self._by_degree(results) if breakdown else {})
 
     def headline_ranks(self, scorer: Scorer, most: int | None = None) -> np.ndarray:
         return self._link_ranks(self._results(scorer))[None]
@@ -108,12 +83,15 @@ class TableEvaluator(Evaluator):
         share = {"unseen_share": float(sum(each.mean() for each in self.new.values()))} if self.strict else {}
         return super().sizes() | {"ranked_links": float(len(self.links))} | share
 
-    def unseen_in(self, links: Links) -> np.ndarray:
-        return np.any(self._new_ends(links), axis=0)
-
-    def _new_ends(self, links: Links) -> list[np.ndarray]:
-        """For each side, (m,) whether the node there has no training link on that side."""
-        return [~self.graph.linked(self.train, end)[nodes] for end, nodes in enumerate(links.pairs.T)]
+    def _by_degree(self, results: np.ndarray) -> Metrics:
+        """By the number of training links in a link's row, among the headline's candidates."""
+        alike, metrics = self.among_new == self.among_new[self.headline][0], Metrics()
+        degrees = self.graph.degrees(self.train, 0)[self.links.pairs[:, 0]]
+        for prefix, members in binned("degree", degrees, DEGREES):
+            if (members := members & alike).any():
+                found = self._measure(results, members) | {"links": float(members.sum())}
+                metrics |= {prefix + name: found[name] for name in ("map", "rmse", "links") if name in found}
+        return metrics
 
     def _results(self, scorer: Scorer) -> np.ndarray:
         """(m,) the scores of labelled rows, or (m, 2) the raw and filtered ranks of positives."""
@@ -127,10 +105,8 @@ class TableEvaluator(Evaluator):
         return ranks
 
     def _link_ranks(self, results: np.ndarray) -> np.ndarray:
-        ranks = (
-            results[:, 1] if results.ndim == 2 else pd.Series(-results).groupby(self.query).rank().to_numpy()
-        )
-        return ranks[self.headline & self.is_link]
+        ranks = results[:, 1] if results.ndim == 2 else pd.Series(-results).groupby(self.query).rank()
+        return np.asarray(ranks)[self.headline & self.is_link]
 
     def _measure(self, results: np.ndarray, members: np.ndarray, merit: bool = False) -> Metrics:
         """The metrics of the (m,) `members`, whose candidates must be alike."""
@@ -150,16 +126,13 @@ class TableEvaluator(Evaluator):
         if self.feedback == "ratings":
             return metrics | {"merit": -metrics["rmse"]}
         if self.feedback == "binary":
-            return metrics | {
-                "merit": np.mean([metrics.get(it, 0) for it in ("map", "pooled_auc", "ap")]).item()
-            }
+            return metrics | {"merit": fmean(metrics.get(it, 0) for it in ("map", "pooled_auc", "ap"))}
         return metrics | self._in_one_ranking(scorer, np.flatnonzero(members)) if pooled else metrics
 
     def _in_one_ranking(self, scorer: Scorer, rows: np.ndarray) -> Metrics:
         """All the candidates of these links' queries; of a sample of the queries, if they are many."""
         ranking = self._ranking(rows)
-        some = np.random.default_rng(0).permutation(len(ranking.queries))
-        some = np.sort(some[: max(1, POOLED_SCORES // len(ranking.among))])
+        some = self.sample(len(ranking.queries), POOLED_SCORES // len(ranking.among))
         scores = scorer.ranking(self.last, ranking.among)(ranking.queries[some]).cpu().numpy()
         links = completions(ranking.queries[some], self.last, self.links.pairs[rows], self.graph.size)
         return _pooled(scores[links[:, ranking.among].nonzero()], scores[ranking.known[some].toarray() == 0])
@@ -167,9 +140,8 @@ class TableEvaluator(Evaluator):
     @cached_property
     def _rankings(self) -> list[tuple[np.ndarray, Ranking]]:
         """Among seen candidates, and among new ones."""
-        return [
-            (rows, self._ranking(rows)) for _, rows in by_value(self.among_new, np.arange(len(self.links)))
-        ]
+        groups = by_value(self.among_new, np.arange(len(self.links)))
+        return [(rows, self._ranking(rows)) for _, rows in groups]
 
     @cached_property
     def _negatives(self) -> np.ndarray:
@@ -182,8 +154,16 @@ class TableEvaluator(Evaluator):
     def _ranking(self, rows: np.ndarray) -> Ranking:
         among = self.columns if self.held_out.candidates is None else self.held_out.candidates
         if self.strict:
-            among = among[self.graph.linked(self.train, self.last)[among] != self.among_new[rows[0]]]
-        return Ranking(self, self.links.pairs[rows], self.last, among, self.own.known(self.part))
+            among = among[self.seen_at[-1][among] != self.among_new[rows[0]]]
+        return Ranking(self, self.links.pairs[rows], self.last, among, self._no_negatives)
+
+    @cached_property
+    def _no_negatives(self) -> Links:
+        """The known links, and those of the user's non-links that are held out neither here nor later."""
+        held = [self.own.held_out.get(part) for part in (self.part, "test")]
+        denied = [each.non_links for each in held if each and each.non_links]
+        settled = [reduce(Links.without, denied, each) for each in self.graph.non_links.values()]
+        return Links.union([self.own.known(self.part), *settled]) if settled else self.own.known(self.part)
 
 
 def _pooled(links: np.ndarray, negatives: np.ndarray) -> Metrics:

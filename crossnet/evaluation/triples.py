@@ -8,7 +8,6 @@ import numpy as np
 from crossnet.evaluation.evaluator import Metrics, Ranking, prefixed
 from crossnet.evaluation.metrics import BY_RELATION, rank_metrics
 from crossnet.evaluation.pairs import PairEvaluator
-from crossnet.scoring.baselines import triple_baselines
 from crossnet.scoring.scorer import Scorer
 from crossnet.scoring.triples import RELATION, TripleScorer
 
@@ -41,11 +40,6 @@ class TripleEvaluator(PairEvaluator):
         for prefix, each in rankings.items():
             metrics |= prefixed(prefix, rank_metrics(each, HITS))
         return metrics | (self.breakdown(ranks) if breakdown else {})
-
-    def baselines(self, scorer: Scorer) -> dict[str, Metrics]:
-        return {
-            label: self.metrics(it) for label, it in triple_baselines(self.split, self.graph.name).items()
-        }
 
     def subsets(self) -> Iterator[tuple[str, np.ndarray]]:
         yield from super().subsets()

@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array, diags_array, eye_array, hstack
 
+from crossnet.data.build import positions
 from crossnet.data.matrices import completions, indicator, link_matrix, spans, with_inverses
 from crossnet.data.split import GraphSplit, Split
 from crossnet.ops.ranking import ScoreRows
 from crossnet.ops.walks import Walks
 from crossnet.scoring.scorer import Scorer
-from crossnet.scoring.triples import TripleScorer
+from crossnet.scoring.triples import RELATION, TripleScorer
 
 THREE_STEP_WEIGHT = 0.1
 
@@ -66,13 +67,11 @@ class LookUp(Scorer):
     @staticmethod
     def of(split: Split, name: str) -> LookUp:
         graph = split.graphs[name].graph
-        own, found = {label: index for index, label in enumerate(graph.node_set(2).ids)}, []
+        own, found = graph.node_set(RELATION).ids, []
         for other, anchors in split.partners(name):
             counterparts, triples = indicator(anchors, other.graph.size, graph.size), other.train.tuples
-            triples[:, 2] = np.array([own.get(label, -1) for label in other.graph.node_set(2).ids])[
-                triples[:, 2]
-            ]
-            triples = triples[triples[:, 2] >= 0]
+            triples[:, RELATION] = positions(other.graph.node_set(RELATION).ids, own)[triples[:, RELATION]]
+            triples = triples[triples[:, RELATION] >= 0]
             for end in (0, 1):
                 row, entry = spans(counterparts.indptr, triples[:, end])
                 triples = triples[row]
@@ -87,10 +86,8 @@ class LookUp(Scorer):
         return lambda queries: torch.from_numpy(self._rows(queries, end)[:, among].toarray())
 
     def _rows(self, queries: np.ndarray, end: int) -> csr_array:
-        return (
-            completions(queries, end, self.triples, self.linked.shape[1])
-            + 0.1 * self.linked[queries[:, 1 - end]]
-        )
+        stated = completions(queries, end, self.triples, self.linked.shape[1])
+        return stated + 0.1 * self.linked[queries[:, 1 - end]]
 
 
 def path_baselines(split: Split, name: str) -> dict[str, Scorer]:
@@ -116,14 +113,10 @@ def path_baselines(split: Split, name: str) -> dict[str, Scorer]:
 def triple_baselines(split: Split, name: str) -> dict[str, Scorer]:
     """`rules` is the default model's, on this graph alone, with no embedding and their starting weights."""
     each = split.graphs[name]
-    size, count = each.graph.size, len(each.graph.node_set(2).ids)
-    blank = TripleScorer(
-        torch.zeros(size, 1), torch.ones(size, dtype=torch.bool), torch.zeros(2 * count, 1), 1
-    )
-    baselines = {
-        "popularity": Popularity(each),
-        "rules": blank.with_rules(with_inverses(each.train.tuples, count)),
-    }
+    size, count = each.graph.size, len(each.graph.node_set(RELATION).ids)
+    blank = TripleScorer(torch.zeros(size, 1), torch.ones(size).bool(), torch.zeros(2 * count, 1), 1)
+    rules = blank.with_rules(with_inverses(each.train.tuples, count))
+    baselines = {"popularity": Popularity(each), "rules": rules}
     return baselines | ({"look_up": LookUp.of(split, name)} if split.partners(name) else {})
 
 
@@ -133,13 +126,14 @@ def table_baselines(split: Split, name: str) -> dict[str, Scorer]:
     baselines: dict[str, Scorer] = {"popularity": Popularity(each)}
     if each.train.label is None and len(each.graph.sides) == 2:
         links = link_matrix(each.graph, each.train.pairs)
-        share = _inverse_degrees(links)
+        step = links @ _inverse_degrees(links).sqrt()
         # Between two sets, only paths of three steps lead from one to the other.
-        three_steps = Walks(links @ share.sqrt(), links, links @ share.sqrt())
-        baselines["paths"] = WalkScorer(
-            _paths(links, each.graph.size) if each.graph.directed else three_steps
-        )
+        walks = _paths(links, each.graph.size) if each.graph.directed else Walks(step, links, step)
+        baselines["paths"] = WalkScorer(walks)
     return baselines
+
+
+BASELINES = {"graphs": path_baselines, "triples": triple_baselines, "bipartite": table_baselines}
 
 
 def other_links(split: Split, name: str) -> csr_array:

@@ -71,15 +71,9 @@ def analyse(split: Split) -> Theory:
         for share in EPSILONS
         if several and all(_heading(share) in row for row in capacity)
     }
-    verdicts = [{"graph": name, **verdict(split, name)} for name in split.graphs if several]
-    return Theory(
-        _overlaps(split),
-        pd.DataFrame(capacity).convert_dtypes(),
-        widths,
-        solutions,
-        _theorem(neurons),
-        pd.DataFrame(verdicts),
-    )
+    verdicts = pd.DataFrame([{"graph": name, **verdict(split, name)} for name in split.graphs if several])
+    capacities = pd.DataFrame(capacity).convert_dtypes()
+    return Theory(_overlaps(split), capacities, widths, solutions, _theorem(neurons), verdicts)
 
 
 def _heading(share: float) -> str:
@@ -110,21 +104,11 @@ def _spectral(split: GraphSplit) -> tuple[dict[str, Any], np.ndarray | None, Neu
 def _overlaps(split: Split) -> pd.DataFrame:
     rows = []
     for alignment in split.alignments:
-        names = alignment.left, alignment.right
-        for side, name in enumerate(names):
+        for name, other in permutations((alignment.left, alignment.right)):
             found = Overlap.of(replace(split, alignments=[alignment]), name)
-            anchored = len(np.unique(alignment.pairs[:, side])) / split.graphs[name].graph.size
-            rows.append(
-                {
-                    "graph": name,
-                    "other": names[1 - side],
-                    "nodes anchored": anchored,
-                    "links": found.links,
-                    "both ends anchored": found.covered,
-                    "mirrored": found.mirrored,
-                    "by chance": found.chance,
-                }
-            )
+            row = {"graph": name, "other": other, "nodes anchored": alignment.share(split.graphs[name].graph)}
+            row |= {"links": found.links, "both ends anchored": found.covered, "mirrored": found.mirrored}
+            rows.append(row | {"by chance": found.chance})
     return pd.DataFrame(rows)
 
 

@@ -27,7 +27,7 @@ def soft_solution(
 def reconstruction_solution(
     targets: Array, other: Array, mapping: Array, anchors: Array, alpha: float, beta: float
 ) -> Array:
-    """(n_A, d_A) for h = ‖U R U_Bᵀ − A_AB‖² over all cells, which are never formed.
+    """(n_A, d_A) for h = ‖U R U_Bᵀ − A_AB‖² over all pairs, which are never formed.
 
     U = ((1 − β) α Û√Σ + β A_AB U_B Rᵀ) ((1 − β) α I + β R U_BᵀU_B Rᵀ)⁻¹.
     """

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from crossnet.console import frame_table, printable
@@ -33,14 +32,12 @@ class Inspection:
     theory: Theory | None = None
 
     def __repr__(self) -> str:
-        anchors = (
-            frame_table(self.alignments) if len(self.alignments) else "No anchors." * (len(self.graphs) > 1)
-        )
+        no_anchors = "No anchors." if len(self.graphs) > 1 else ""
         parts = [
             printable(self.name),
             frame_table(self.graphs),
             frame_table(self.types) if len(self.types) else "",
-            anchors,
+            frame_table(self.alignments) if len(self.alignments) else no_anchors,
             "\n".join(map(printable, self.notes)),
             repr(self.theory) if self.theory else "",
         ]
@@ -60,7 +57,8 @@ def inspect_study(study: Study, settings: SplitSettings) -> Inspection:
             row["train"] = len(each.train)
             row |= {part: each.count(part) for part in PARTS}
     alignments = [_describe_anchors(study, alignment) for alignment in study.alignments]
-    types = [row for graph in study.graphs.values() for row in _describe_types(graph)]
+    typed = [graph for graph in study.graphs.values() if graph.sides or graph.types is not None]
+    types = [row for graph in typed for row in _describe_types(graph)]
     frames = map(pd.DataFrame, (graphs, types, alignments))
     return Inspection(study.name, *frames, [*study.notes, *notes], theory)  # type: ignore[call-arg]
 
@@ -89,22 +87,15 @@ def _describe(graph: Graph, count_non_links: bool) -> dict[str, Any]:
 
 
 def _describe_types(graph: Graph) -> Iterator[dict[str, Any]]:
-    isolated = ~graph.linked(graph.known_links()) if graph.sides or graph.types is not None else None
+    isolated = ~graph.linked(graph.known_links())
     for code, name in enumerate(graph.type_names):
-        if isolated is not None and (own := graph.node_types == code).any():
+        if (own := graph.node_types == code).any():
             counts = {"nodes": int(own.sum()), "isolated": int(isolated[own].sum())}
             counts |= {kind: links[own].nnz // 2 for kind, links in graph.side_links.items()}
             yield {"graph": graph.name, "type": name.removeprefix(f"{graph.name}/"), **counts}
 
 
 def _describe_anchors(study: Study, alignment: Alignment) -> dict[str, Any]:
-    left, right = (
-        len(np.unique(nodes)) / study.graphs[name].size
-        for name, nodes in zip((alignment.left, alignment.right), alignment.pairs.T, strict=True)
-    )
-    return {
-        "alignment": alignment.name,
-        "anchors": len(alignment.pairs),
-        "share of left": left,
-        "share of right": right,
-    }
+    left, right = (alignment.share(study.graphs[name]) for name in (alignment.left, alignment.right))
+    shares = {"share of left": left, "share of right": right}
+    return {"alignment": alignment.name, "anchors": len(alignment.pairs), **shares}

@@ -30,7 +30,7 @@ class Overlap:
     @staticmethod
     def of(split: Split, name: str) -> Overlap:
         pairs = _pairs(split, name)
-        anchored = _anchored(split, name)
+        anchored = np.flatnonzero(split.anchored(name))
         others = other_links(split, name)
         covered = pairs[np.isin(pairs, anchored).all(1)]
         density = others[anchored][:, anchored].nnz / max(1, len(anchored) * (len(anchored) - 1))
@@ -72,10 +72,6 @@ def _pairs(split: Split, name: str) -> np.ndarray:
     """(m, 2) the linked pairs of different nodes. Several triples may join one pair."""
     pairs = split.graphs[name].train.pairs
     return np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0)
-
-
-def _anchored(split: Split, name: str) -> np.ndarray:
-    return np.unique(np.concatenate([anchors[:, 1] for _, anchors in split.partners(name)]))
 
 
 def _share_a_neighbour(links: csr_array, pairs: np.ndarray) -> np.ndarray:

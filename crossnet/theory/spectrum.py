@@ -7,15 +7,14 @@ from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.sparse.linalg import eigsh
 
 from crossnet.data.links import Links
+from crossnet.data.matrices import symmetric
 
 MOMENTS, PROBES = 300, 16
 
 
 def adjacency(links: Links, size: int) -> csr_array:
     """(n, n) A as an encoder sees it: symmetric, with weights divided by their mean."""
-    weight = np.ones(len(links)) if links.weight is None else links.weight / links.weight.mean(dtype=float)
-    one_way = csr_array((weight, tuple(links.pairs.T)), shape=(size, size), dtype=float)
-    return one_way + one_way.T
+    return symmetric(links, size) / (1 if links.weight is None else links.weight.mean(dtype=float))
 
 
 def normalised(matrix: csr_array) -> csr_array:

@@ -65,8 +65,8 @@ def test_a_graphs_split_depends_on_the_seed_alone():
     study = demo(people=120)
     alone = split(study.graphs["grants"], seed=3).graphs["grants"]
     together, other = (split_study(study, SplitSettings(seed=seed)).graphs["grants"] for seed in (3, 4))
-    assert all(map(np.array_equal, parts(alone), parts(together)))
-    assert not any(map(np.array_equal, parts(alone), parts(other)))
+    assert all(map(np.array_equal, parts(alone), parts(together), strict=True))
+    assert not any(map(np.array_equal, parts(alone), parts(other), strict=True))
 
 
 def test_thinning_is_nested_and_leaves_the_held_out_links_alone():
@@ -78,8 +78,10 @@ def test_thinning_is_nested_and_leaves_the_held_out_links_alone():
     for pick in (lambda each: each.alignments[0].pairs, lambda each: each.graphs["papers"].train.pairs):
         assert as_set(pick(tenth)) < as_set(pick(half)) < as_set(pick(whole))
         assert len(pick(tenth)) == round(len(pick(whole)) / 10)
-    assert all(map(np.array_equal, parts(whole.graphs["papers"])[1:], parts(tenth.graphs["papers"])[1:]))
-    assert all(map(np.array_equal, parts(whole.graphs["grants"]), parts(tenth.graphs["grants"])))
+    assert all(
+        map(np.array_equal, parts(whole.graphs["papers"])[1:], parts(tenth.graphs["papers"])[1:], strict=True)
+    )
+    assert all(map(np.array_equal, parts(whole.graphs["grants"]), parts(tenth.graphs["grants"]), strict=True))
 
 
 def test_validation_does_not_depend_on_the_users_test_links():

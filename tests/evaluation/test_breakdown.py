@@ -4,15 +4,17 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from crossnet.runs.curves import load_curves, save_curves
-from crossnet.runs.store import load_scorer, load_split
+from crossnet.runs.folder import RunFolder
+from crossnet.runs.store import Store
 
 
 def test_groups_hold_the_links_that_networkx_puts_there(train):
     run = train(
         model="m12", **{"dataset.people": 400, "split.keep_anchors": 0.3, "evaluation.protocol": "paper"}
     )
-    split = load_split(run.path / "split.npz")
-    grants, scorer = split.graphs["grants"], load_scorer(run.path / "scorers/train.npz", "grants")
+    store = Store(RunFolder(run.path))
+    (split,) = store.splits()
+    grants, scorer = split.graphs["grants"], store.scorer("train", "grants")
     graph, test = nx.empty_graph(grants.graph.size), grants.held_out["test"]
     graph.add_edges_from(grants.train.pairs.tolist())
     hops = nx.multi_source_dijkstra_path_length(graph, set(split.alignments[0].pairs[:, 1].tolist()))
@@ -21,7 +23,7 @@ def test_groups_hold_the_links_that_networkx_puts_there(train):
     groups = {"degree_0": degree == 0, "degree_2-3": np.isin(degree, [2, 3]), "distance_2": distance == 2}
     groups |= {"distance_3+": (distance >= 3) & (distance < np.inf), "distance_none": distance == np.inf}
     for name, members in groups.items():
-        scores = scorer.pairs(np.concatenate([test.links.pairs[members], test.negatives]))
+        scores = scorer.scores(np.concatenate([test.links.pairs[members], test.negatives]))
         auc = roc_auc_score(np.arange(len(scores)) < members.sum(), scores)
         assert run.metrics[f"test/grants/by_{name}_links"] == members.sum()
         assert run.metrics[f"test/grants/by_{name}_auc"] == pytest.approx(auc)

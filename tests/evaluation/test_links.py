@@ -10,13 +10,13 @@ from crossnet.data.split import GraphSplit, HeldOut, Split, SplitSettings, split
 from crossnet.data.study import Graph, Links, Study
 from crossnet.errors import CrossnetError
 from crossnet.evaluation.evaluator import EvaluationSettings
-from crossnet.evaluation.links import LinkExam
+from crossnet.evaluation.links import LinkEvaluator
 from crossnet.evaluation.metrics import auc_and_ap
 from crossnet.evaluation.results import evaluate_part
 from crossnet.ops import ranking, walks
 from crossnet.readers.sets.demo import demo
-from crossnet.scoring.baselines import heuristics
-from crossnet.scoring.embedding import Scorer
+from crossnet.scoring.baselines import path_baselines
+from crossnet.scoring.embedding import DotScorer
 
 PAPER = EvaluationSettings(protocol="paper")
 
@@ -30,7 +30,9 @@ def graph_split(name, size, train, test=(), negatives=(), directed=False):
 
 
 def scorer(vectors, direction=None):
-    return Scorer(torch.tensor(vectors), torch.ones(len(vectors), dtype=bool), torch.tensor(0.0), direction)
+    return DotScorer(
+        torch.tensor(vectors), torch.ones(len(vectors), dtype=bool), torch.tensor(0.0), direction
+    )
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -52,7 +54,7 @@ def test_large_scores_stay_apart_and_nan_is_an_error():
 def test_heuristics_agree_with_networkx_and_a_dense_formula(monkeypatch, dense_share):
     monkeypatch.setattr(walks, "DENSE_SHARE", dense_share)
     club = nx.karate_club_graph()
-    baselines = heuristics(Split({"g": graph_split("g", 34, list(club.edges))}, []), "g")
+    baselines = path_baselines(Split({"g": graph_split("g", 34, list(club.edges))}, []), "g")
     pairs = np.array(list(nx.non_edges(club)))
     a = nx.to_numpy_array(club, weight=None)
     root = np.diag(a.sum(1) ** -0.5)
@@ -64,8 +66,9 @@ def test_heuristics_agree_with_networkx_and_a_dense_formula(monkeypatch, dense_s
     }
     assert baselines.keys() == expected.keys()
     for name, baseline in baselines.items():
-        np.testing.assert_allclose(baseline.pairs(pairs), expected[name], rtol=1e-5)
-        np.testing.assert_allclose(baseline.rows(np.arange(34))[tuple(pairs.T)], expected[name], rtol=1e-5)
+        np.testing.assert_allclose(baseline.scores(pairs), expected[name], rtol=1e-5)
+        rows = baseline.ranking(1, np.arange(34))(np.indices((34, 1)).reshape(2, -1).T)
+        np.testing.assert_allclose(rows[tuple(pairs.T)], expected[name], rtol=1e-5)
 
 
 @pytest.fixture
@@ -77,10 +80,10 @@ def pair():
 
 
 def test_other_graphs_lend_training_links_and_unaligned_nodes(pair):
-    baselines, links = heuristics(pair, "a"), np.array([[0, 2], [1, 3], [1, 2], [2, 4]])
-    assert baselines["copy"].pairs(links).tolist() == [1, 0, 0, 0]
+    baselines, links = path_baselines(pair, "a"), np.array([[0, 2], [1, 3], [1, 2], [2, 4]])
+    assert baselines["copy"].scores(links).tolist() == [1, 0, 0, 0]
     # 0–2 is a direct link, with walks there and back over nodes of degree (1, 2) and (2, 2).
-    assert baselines["merged_paths"].pairs(links) == pytest.approx([1 + 0.1 * (0.5**0.5 + 0.5), 0.5, 0.5, 0])
+    assert baselines["merged_paths"].scores(links) == pytest.approx([1 + 0.1 * (0.5**0.5 + 0.5), 0.5, 0.5, 0])
 
 
 def test_the_papers_protocol_reports_mirrored_and_new_links_and_overall_is_harmonic(pair):
@@ -98,10 +101,10 @@ def test_the_papers_protocol_reports_mirrored_and_new_links_and_overall_is_harmo
 def test_directed_ranks_use_each_end_and_filter_one_direction():
     split = graph_split("g", 4, [[2, 0], [3, 1]], [[0, 1]], [[1, 0]], directed=True)
     scores = torch.tensor([[0, 5.0, 9, 1], [9, 0, 0, 0], [0, 1, 0, 0], [0, 9, 0, 0]])
-    ranks = LinkExam(Split({"g": split}, []), "g", "test", EvaluationSettings()).ranks(
+    ranks = LinkEvaluator(Split({"g": split}, []), "g", "test", EvaluationSettings()).ranks(
         scorer(np.eye(4, dtype="f"), scores)
     )
-    assert ranks.filtered.tolist() == [[2], [1]]  # 0→2 is a rival although 2→0 is known; 3→1 is not
+    assert ranks.filtered.tolist() == [[2], [1]]  # 0→2 is a negative although 2→0 is known; 3→1 is not
 
 
 def test_ranking_is_sampled_past_its_limit():
@@ -112,18 +115,18 @@ def test_ranking_is_sampled_past_its_limit():
     assert metrics["test/papers/ranked_links"] == 7 < metrics["test/papers/links"]
 
 
-def dense_ranks(scores, pairs, rivals):
-    """From both ends, by counting. `rivals(node, answer)` gives the mask of other candidates."""
+def dense_ranks(scores, pairs, negatives):
+    """From both ends, by counting. `negatives(node, answer)` gives the mask of other candidates."""
     asked = [*pairs, *pairs[:, ::-1]]
-    return np.array([1 + (scores[a, rivals(a, b)] > scores[a, b]).sum() for a, b in asked])
+    return np.array([1 + (scores[a, negatives(a, b)] > scores[a, b]).sum() for a, b in asked])
 
 
 def test_each_kind_of_link_is_set_against_its_own_kind():
     split = split_study(demo(people=400, anchors=1), SplitSettings(test=0.3))
-    each, exam = split.graphs["grants"], LinkExam(split, "grants", "test", EvaluationSettings())
+    each, evaluator = split.graphs["grants"], LinkEvaluator(split, "grants", "test", EvaluationSettings())
     size, pairs = each.graph.size, each.held_out["test"].links.pairs
     vectors = np.random.default_rng(0).normal(size=(size, 4)).astype("f")
-    scores, metrics = vectors @ vectors.T, exam.metrics(scorer(vectors))
+    scores, metrics = vectors @ vectors.T, evaluator.metrics(scorer(vectors))
 
     known, seen = np.eye(size, dtype=bool), np.isin(np.arange(size), each.train.pairs)
     known[tuple(each.graph.links.pairs.T)] = True
@@ -145,7 +148,7 @@ def test_each_kind_of_link_is_set_against_its_own_kind():
     for prefix, some in ranks.items():
         assert len(some) > 20 and metrics[f"{prefix}mrr"] == pytest.approx(np.mean(1 / some))
 
-    negatives = exam.negatives
+    negatives = evaluator.negatives
     assert not any(known[tuple(some.T)].any() for some in negatives.values())
     assert seen[negatives[""]].all() and len(negatives[""]) == warm.sum()
     assert sorted(seen[negatives["unseen_"]].sum(axis=1)) == sorted(seen[pairs[~warm]].sum(axis=1))
@@ -159,7 +162,9 @@ def test_popularity_earns_nothing_against_degree_matched_negatives():
     graph = Graph("g", np.arange(3000).astype(str).astype(object), links)
     split = split_study(Study("", {"g": graph}), SplitSettings())
     degrees = np.bincount(split.graphs["g"].train.pairs.ravel(), minlength=3000)
-    metrics = LinkExam(split, "g", "test", EvaluationSettings()).metrics(scorer(degrees[:, None].astype("f")))
+    metrics = LinkEvaluator(split, "g", "test", EvaluationSettings()).metrics(
+        scorer(degrees[:, None].astype("f"))
+    )
     assert metrics["auc"] > 0.65 and metrics["matched_auc"] == pytest.approx(0.5, abs=0.02)
 
 
@@ -169,5 +174,6 @@ def test_identical_vectors_take_the_middle_rank(monkeypatch, rows_at_once, width
     monkeypatch.setattr(ranking, "_rows_at_once", lambda *_: rows_at_once)
     vector = np.random.default_rng(0).normal(size=width).astype("f")
     nodes = np.arange(1003)
-    ranks = ranking.rank(scorer(np.tile(vector, (1003, 1))).rows, nodes, nodes[::-1], csr_array((1003, 1003)))
+    rows, queries = scorer(np.tile(vector, (1003, 1))).ranking(1, nodes), np.column_stack([nodes, nodes])
+    ranks = ranking.rank(lambda some: rows(queries[some]), nodes, nodes[::-1], csr_array((1003, 1003)))
     assert set(ranks.filtered) == {502}

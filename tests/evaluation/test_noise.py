@@ -88,6 +88,16 @@ def test_triples(train, data):
     assert metrics["test/overall/mrr"] < 0.02 and metrics.get("test/overall/unseen_mrr", 0) < 0.05
 
 
+@pytest.mark.parametrize("split", [{"folds": 2}, {"new": "nodes"}, {"new": "columns"}], ids=str)
+@pytest.mark.parametrize("kind", ["directed", "triples"])
+def test_folds_and_new_nodes(train, kind, split):
+    rows = triples(np.random.default_rng(0))
+    data = rows if kind == "triples" else rows[["head", "tail"]].set_axis(["source", "target"], axis=1)
+    metrics = train(crossnet.make_study(data, directed=True), split=split | {"test": 0.3}).metrics
+    assert metrics["test/overall/mrr"] < 0.04
+    assert metrics.get("test/overall/auc", 0.5) == pytest.approx(0.5, abs=0.06)
+
+
 def test_the_model_does_not_favour_nodes_without_links(train):
     """Their links would otherwise get ten times the odds, and the paper's protocol an AUC of .75."""
     run = train(sparse_links(np.random.default_rng(0)), **TRAINED)

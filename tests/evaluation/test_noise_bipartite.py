@@ -1,14 +1,15 @@
-"""On random cells nothing can be predicted, however they are split."""
+"""On random links nothing can be predicted, however they are split."""
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from crossnet.data.partite.split import CellSplitSettings, split_cells
 
 import crossnet
-from crossnet.evaluation.tables import CellExam
-from crossnet.scoring.terms import Factors
+from crossnet.data.split import SplitSettings, split_study
+from crossnet.evaluation.evaluator import EvaluationSettings
+from crossnet.evaluation.tables import TableEvaluator
+from crossnet.scoring.embedding import DotScorer
 
 QUIET = {"trainer.enable_progress_bar": False, "wandb.mode": "disabled", "trainer.accelerator": "cpu"}
 MODELS = {
@@ -26,9 +27,9 @@ SPLITS = {
 }
 
 
-def noise(cells, ids, kind="positives"):
+def noise(count, ids, kind="positives"):
     random = np.random.default_rng(0)
-    links = pd.DataFrame(random.integers(ids, size=(cells, 2)), columns=["left", "right"]).drop_duplicates()
+    links = pd.DataFrame(random.integers(ids, size=(count, 2)), columns=["left", "right"]).drop_duplicates()
     if kind == "both ways":
         return pd.concat([links, links.set_axis(["right", "left"], axis=1)], ignore_index=True)
     values = {"0/1": random.integers(2, size=len(links)), "counts": random.geometric(0.3, len(links))}
@@ -36,13 +37,13 @@ def noise(cells, ids, kind="positives"):
 
 
 def assert_near_chance(metrics):
-    """Within four standard errors, for the headline and for each kind of new vertex."""
+    """Within four standard errors, for the headline and for each kind of new node."""
     found = {key.removeprefix("test/links/"): value for key, value in metrics.items()}
     new = {prefix: found.get(f"{prefix}links", 0) for prefix in ("new_rows_", "new_columns_", "new_both_")}
     headline = next(filter(None, [round(found["links"] * (1 - found["unseen_share"])), *new.values()]))
     assert headline > 100
     for prefix, count in {"": headline, **new}.items():
-        # Of labelled cells, only the few rows that have both a 0 and a 1 give an AUC.
+        # Of labelled rows, only the few rows that have both a 0 and a 1 give an AUC.
         name = f"{prefix}pooled_auc" if "given_auc" in found else f"{prefix}auc"
         if count > 30:
             spread = (3 if "given_auc" in found else 8) ** -0.5
@@ -63,12 +64,24 @@ def test_every_split_scores_near_chance(tmp_path, model, split, kind):
     assert_near_chance(crossnet.train(data, out=tmp_path, refit=False, **settings).metrics)
 
 
-def test_a_model_that_only_knows_which_vertices_are_new_gains_nothing():
+@pytest.mark.parametrize("kind", ["positives", "0/1"])
+@pytest.mark.parametrize("split", [{"by": "time"}, {"new": "nodes", "by": "random"}], ids=["time", "nodes"])
+def test_dated_links_score_near_chance(tmp_path, split, kind):
+    links = noise(1000, 400, kind)
+    data = crossnet.make_bipartite(links.assign(time=np.arange(len(links))))
+    settings = {"split": split | {"test": 0.4, "valid": 0.2}, **MODELS["top"], **QUIET}
+    assert_near_chance(crossnet.train(data, out=tmp_path, refit=False, **settings).metrics)
+
+
+def test_a_model_that_only_knows_which_nodes_are_new_gains_nothing():
     data = crossnet.make_bipartite(noise(3000, 5000))
-    fold = split_cells(data, CellSplitSettings(test=0.2))[0].test
-    is_new = torch.tensor(~fold.train.seen(1)[:, None]).float()
-    model = Factors([torch.ones(data.cells.shape[0], 1), is_new])
-    paper, strict = (CellExam(data, fold, 10**9, torch.device("cpu"), each) for each in ("paper", "strict"))
+    split = split_study(data, SplitSettings(test=0.2)).with_borrowed_links()
+    graph, train = split.graphs["links"].graph, split.graphs["links"].train
+    vectors = torch.tensor((graph.types == 0) | ~graph.linked(train))[:, None].float()
+    model = DotScorer(vectors, torch.ones(graph.size, dtype=bool), torch.tensor(0.0))
+    paper, strict = (
+        TableEvaluator(split, "links", "test", EvaluationSettings(each)) for each in ("paper", "strict")
+    )
     assert paper.quick(model, "auc") > 0.7
     assert strict.quick(model, "auc") == pytest.approx(0.5)
     areas = [value for name, value in strict.metrics(model).items() if name.endswith("auc")]

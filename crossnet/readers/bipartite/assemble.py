@@ -27,7 +27,6 @@ def assemble(
     links: Mapping[str, Source],
     sides: Mapping[str, Mapping[str, Source]],
     reading: Reading,
-    *,
     one_set: bool | None,
     neighbours: int,
     tfidf: bool | None,
@@ -37,9 +36,8 @@ def assemble(
     """Args: in_order, whether `sides` is in order already; or else they follow the links' columns."""
     names = list(sides)
     _check(name, links, names, one_set, reading.options.prefix)
-    tables = {
-        part: reading.table(links[part], [table_layout(names)], part) for part in PARTS if part in links
-    }
+    layouts = [table_layout(names)]
+    tables = {part: reading.table(links[part], layouts, part) for part in PARTS if part in links}
     main, *held_out = tables
     names = names if in_order else sorted(names, key=tables[main].roles.__getitem__)
     ids = {side: {part: table.ids(side) for part, table in tables.items()} for side in names}
@@ -72,14 +70,12 @@ def assemble(
 
 
 def _is_one_set(sides: Sequence[SideTables], setting: bool | None, reading: Reading) -> bool:
-    both = " and ".join(side.name for side in sides)
+    both, prefix = " and ".join(side.name for side in sides), reading.options.prefix
     if setting is None and len(sides) == 2 and sides[0].same_as(sides[1]):
         reading.notes.append(f"{both} have the same tables, so they are one set of nodes")
         return True
     if setting and not sides[0].agrees_with(sides[1]):
-        raise CrossnetError(
-            f"{reading.options.prefix}one_set=true, but {both} have different tables; keep one side's"
-        )
+        raise CrossnetError(f"{prefix}one_set=true, but {both} have different tables; keep one side's")
     return bool(setting)
 
 

@@ -55,14 +55,5 @@ def read_bipartite(
     described = {name: keys.get(name_key(name), {}) for name in names}
     reading = Reading(columns, header, encoding, decimal, "dataset.", roles=(*names, *ROLES))
     reading.notes += notes
-    return assemble(
-        name_of(root),
-        links,
-        described,
-        reading,
-        one_set=one_set,
-        neighbours=neighbours,
-        tfidf=tfidf,
-        values=values,
-        in_order=not by_folders,
-    )
+    in_order = not by_folders
+    return assemble(name_of(root), links, described, reading, one_set, neighbours, tfidf, values, in_order)

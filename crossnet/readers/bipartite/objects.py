@@ -37,11 +37,11 @@ def make_bipartite(
     """Make bipartite data, or data of more sides. See docs/bipartite.md.
 
     Args:
-        links: a table; a SciPy matrix, whose stored cells are the labelled ones; an array with NaN for
-            unknown cells; or a mapping such as {"train": frame, "test": frame}.
+        links: a table; a SciPy matrix, whose stored entries are the labelled ones; an array with NaN for
+            unknown pairs; or a mapping such as {"train": frame, "test": frame}.
         sides: for each side in order, its tables under "edges", "features", "similarity" and "nodes", or
             None; or only the sides' names. A side called left or right needs no partner here. Arrays number
-            their vertices from 0.
+            their nodes from 0.
         values: whether values other than 0 and 1 are the strengths of "links", or "ratings" to predict.
     """
     refuse_unknown("values", [str(values)], get_args(Values))
@@ -56,18 +56,16 @@ def make_bipartite(
         for side, each in given.items()
     }
     for part, table in parts.items():
-        if isinstance(table, np.ndarray) and table.ndim == len(given) and _lists_cells(table):
+        if isinstance(table, np.ndarray) and table.ndim == len(given) and _lists_ids(table):
             raise CrossnetError(
-                f"{part}: an array holds a value for every cell, and this one looks like a list of ids; "
+                f"{part}: an array holds a value for every pair, and this one looks like a list of ids; "
                 f"give a data frame headed {', '.join(given)} or, if these are values, an array of floats"
             )
         if isinstance(table, np.ndarray) or sparse.issparse(table):
-            parts[part] = frames.stored_cells(table, [*given, "value"], part)
+            parts[part] = frames.stored_entries(table, [*given, "value"], part)
             for side, size in zip(given, table.shape, strict=True):
                 tables[side].setdefault("nodes", frames.node_list(np.arange(size)))
-    return assemble(
-        name, parts, tables, reading, one_set=one_set, neighbours=neighbours, tfidf=tfidf, values=values
-    )
+    return assemble(name, parts, tables, reading, one_set, neighbours, tfidf, values)
 
 
 def _by_side(sides: Any) -> dict[str, dict[str, Any]]:
@@ -99,9 +97,8 @@ def _side_table(kind: str, table: Any, label: str, reading: Reading) -> Source:
     if kind == "nodes":
         return frames.node_list(frames.as_ids(table, label))
     if sparse.issparse(table):
-        return frames.stored_cells(
-            table, ["node", "feature", "value"] if kind == "features" else EDGES.roles, label
-        )
+        headings = ["node", "feature", "value"] if kind == "features" else EDGES.roles
+        return frames.stored_entries(table, headings, label)
     return frames.as_rows(table, label).rename_axis("node")
 
 
@@ -111,12 +108,11 @@ def _index_holds_ids(frame: pd.DataFrame, kind: str, reading: Reading) -> bool:
     if reading.options.find("node", headings):
         return False
     square = kind == "similarity" and len(frame) == frame.shape[1]
-    return not isinstance(frame.index, pd.RangeIndex) or (
-        square and not reading.options.fits(EDGES, headings)
-    )
+    is_matrix = square and not reading.options.fits(EDGES, headings)
+    return is_matrix or not isinstance(frame.index, pd.RangeIndex)
 
 
-def _lists_cells(array: np.ndarray) -> bool:
+def _lists_ids(array: np.ndarray) -> bool:
     """Is it text, or whole numbers in the shape of an edge list?"""
     if array.dtype.kind in "biu":
         return array.ndim == 2 and min(array.shape) <= 3 and array.max(initial=0) > 1

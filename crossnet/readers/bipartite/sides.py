@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from crossnet.data.build import clean_links, note
+from crossnet.data.matrices import symmetric
 from crossnet.data.similarity import from_features, from_table
 from crossnet.errors import CrossnetError
 from crossnet.readers.bipartite.study import Side
@@ -57,38 +58,27 @@ class SideTables:
         self.ids |= other.ids
 
     def side(self, nodes: pa.Array, neighbours: int, tfidf: bool | None) -> Side:
-        size = len(nodes)
-        at = {kind: ids.positions_in(nodes) for kind, ids in self.ids.items()}
-        side = Side(self.name, nodes.to_numpy(zero_copy_only=False))
-        similarities = []
+        side, similarities = Side(self.name, nodes.to_numpy(zero_copy_only=False)), []
         for kind, table in self.tables.items():
+            ids, label = self.ids[kind], table.label
             if kind == "nodes":
-                texts = node_tables.read_texts(table, at[kind][:, 0], size, self.notes)
-                side = replace(side, names=texts.get("name"))
+                side = replace(side, names=node_tables.read_texts(table, ids, nodes, self.notes).get("name"))
                 continue
-            missing = size - len(self.ids[kind].distinct)
-            note(self.notes, table.label, "vertices not in this table, so without neighbours by it", missing)
+            missing = side.size - len(ids.distinct)
+            note(self.notes, label, "nodes not in this table, so without neighbours by it", missing)
             if kind == "edges":
-                side = replace(side, edges=self._edges(table, at[kind], size))
+                pairs, weight = ids.positions_in(nodes), table.numbers_under("weight")
+                links = clean_links(pairs, weight, where=label, notes=self.notes)
+                side = replace(side, edges=symmetric(links, side.size))
             elif kind == "similarity":
-                similarities.append(from_table(self._similarity(table, at[kind], nodes)))
+                similarities.append(from_table(self._similarity(table, ids.positions_in(nodes), nodes)))
             else:
-                features = self._features(table, at[kind][:, 0], size)
-                similarities.append(from_features(features, neighbours, tfidf))
+                similarities.append(from_features(self._features(table, ids, nodes), neighbours, tfidf))
                 if not similarities[-1].count_nonzero():
-                    self.notes.append(
-                        f"{table.label}: its rows are all alike or share nothing, so it is unused"
-                    )
+                    self.notes.append(f"{label}: its rows are all alike or share nothing, so it is unused")
         if similarities[1:]:
-            similarities = [sum(each / max(each.sum(), 1e-30) * size for each in similarities)]
+            similarities = [sum(each / max(each.sum(), 1e-30) * side.size for each in similarities)]
         return replace(side, similarity=next(iter(similarities), None))
-
-    def _edges(self, table: Table, pairs: np.ndarray, size: int) -> csr_array:
-        weight = table.numbers(table.roles["weight"]) if "weight" in table.roles else None
-        links = clean_links(pairs, weight, where=table.label, notes=self.notes)
-        weight = np.ones(len(links)) if links.weight is None else links.weight.astype(float)
-        upper = csr_array((weight, tuple(links.pairs.T)), shape=(size, size))
-        return upper + upper.T
 
     def _similarity(self, table: Table, rows: np.ndarray, nodes: pa.Array) -> csr_array:
         size = len(nodes)
@@ -126,13 +116,13 @@ class SideTables:
         means = np.bincount(place, np.tile(values, 2)) / np.bincount(place)
         return csr_array((means, np.divmod(keys, size)), shape=(size, size))
 
-    def _features(self, table: Table, rows: np.ndarray, size: int) -> np.ndarray | csr_array:
-        """A column for each feature; or a row for each of a vertex's features; or its text."""
+    def _features(self, table: Table, ids: Ids, nodes: pa.Array) -> np.ndarray | csr_array:
+        """A column for each feature; or a row for each of a node's features; or its text."""
         roles = {heading_key(table.headings[position]): position for position in table.rest}
         if set(roles) not in SPARSE_FEATURES:
-            return node_tables.raw_features(table, rows, size, self.notes)
+            return node_tables.raw_features(table, ids, nodes, self.notes)
         table = replace(table, roles=table.roles | roles)
-        values = table.numbers(roles["value"]) if "value" in roles else None
+        rows, values = ids.positions_in(nodes)[:, 0], table.numbers_under("value")
         if "text" in roles:
             text = pc.utf8_lower(table.text("text"))
             words = pc.split_pattern_regex(text, r"[^\pL\pM\pN]+").combine_chunks()
@@ -140,7 +130,7 @@ class SideTables:
             values = pc.not_equal(features, "").to_numpy(zero_copy_only=False).astype(float)
             columns = pc.index_in(features, features.unique().sort()).to_numpy()
         else:
-            ids = table.ids("feature")
-            columns = ids.positions_in(ids.distinct.sort())[:, 0]
+            listed = table.ids("feature")
+            columns = listed.positions_in(listed.distinct.sort())[:, 0]
         values = np.ones(len(rows)) if values is None else values
-        return csr_array((values, (rows, columns)), shape=(size, columns.max() + 1))
+        return csr_array((values, (rows, columns)), shape=(len(nodes), columns.max() + 1))

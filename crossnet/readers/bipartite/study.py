@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import block_diag, csr_array
 
-from crossnet.data.build import disjoint, never_linked, note
+from crossnet.data.build import graph_of_parts, note
 from crossnet.data.links import Links
-from crossnet.data.study import TABLE, Graph, Study
+from crossnet.data.study import TABLE, Study
 from crossnet.errors import CrossnetError
 
 TWO_SIDES = ("left", "right")
@@ -58,17 +58,11 @@ def table_study(
     links = {part: placed(part, each) for part, each in parts.items()}
     if empty := [part for part, each in links.items() if not each]:
         raise CrossnetError(f"{name}: no row of {empty[0]} is left, as each is a self-pair")
-    links = disjoint(links, name, notes)
-    denied = {part.replace(TABLE, "train"): placed(part, each) for part, each in (non_links or {}).items()}
-    graph = Graph(
-        TABLE,
-        np.concatenate([side.nodes for side in sets]),
-        next(iter(links.values())),
-        directed=one_set,
-        own_split="train" in parts,
-        valid=links.get("valid"),
-        test=links.get("test"),
-        non_links=never_linked(denied, links, name, notes),
+    denied = {part: placed(part, each) for part, each in (non_links or {}).items()}
+    nodes = np.concatenate([side.nodes for side in sets])
+    graph = replace(
+        graph_of_parts(name, nodes, links, denied, one_set, notes),
+        name=TABLE,
         types=None if one_set else np.repeat(codes, [side.size for side in sets]),
         type_names=tuple(side.name for side in sets),
         sides={side.name: code for side, code in zip(sides, codes, strict=True)},

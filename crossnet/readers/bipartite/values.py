@@ -36,15 +36,11 @@ def read_links(
     sides = set(NAMED) & set(table.layout.ids)
     table = replace(table, roles={"side " * (role in sides) + role: at for role, at in table.roles.items()})
     values, are_labels = _meant(table, train, meaning)
-    time = table.times(table.roles["time"]) if "time" in table.roles else None
+    time = table.times()
     order, starts = sort_into_runs(row_keys(pairs), time)
     counts, binary = np.diff(starts, append=len(order)), np.isin(values, (0, 1)).all()
-    note(
-        notes,
-        table.label,
-        "repeated rows merged" + ", values averaged" * (not binary),
-        len(order) - len(starts),
-    )
+    rule = "repeated rows merged" if binary else "repeated rows merged, values averaged"
+    note(notes, table.label, rule, len(order) - len(starts))
     if binary and (are_labels or time is None):
         _, first, link = np.unique(row_keys(pairs), return_index=True, return_inverse=True)
         if (differs := values[first][link] != values).any():

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import pyarrow as pa
 
-from crossnet.data.build import clean_links, clean_triples, disjoint, name_key, never_linked, note
+from crossnet.data.build import clean_links, clean_triples, graph_of_parts, name_key, note
 from crossnet.data.groups import co_membership
 from crossnet.data.links import Links
 from crossnet.data.study import Graph, Study
@@ -126,24 +126,17 @@ def _graph(
     directed |= relations is not None
     links, denied = {}, {}
     for part, labelled in parts.items():
-        links[part], non_links = _labelled(labelled, nodes, relations, directed, notes)
-        if non_links:
-            denied["train" if part == main else part] = non_links
-    links = disjoint(links, name, notes)
-    has_link = np.zeros(len(nodes), bool)
-    has_link[links[main].pairs] = True
-    note(notes, name, f"nodes without a {'training ' * (main == 'train')}link, kept", (~has_link).sum())
-    ids = nodes.to_numpy(zero_copy_only=False)
-    graph = Graph(name, ids, links[main], directed, main == "train", links.get("valid"), links.get("test"))
-    graph = replace(graph, non_links=never_linked(denied, links, name, notes))
+        links[part], denied[part] = _labelled(labelled, nodes, relations, directed, notes)
+    graph = graph_of_parts(name, nodes.to_numpy(zero_copy_only=False), links, denied, directed, notes)
+    isolated = np.count_nonzero(~graph.linked(graph.links))
+    note(notes, name, f"nodes without a {'training ' * (main == 'train')}link, kept", isolated)
     if relations is not None:
         graph = replace(graph, relations=relations.to_numpy(zero_copy_only=False))
 
     texts = {}
     if rows := lists.get("nodes"):
-        note(notes, rows.table.label, "nodes found only in other tables, added", len(ids) - len(listed[0]))
-        at = rows.ids.positions_in(nodes)[:, 0]
-        texts = node_tables.read_texts(rows.table, at, len(ids), notes)
+        note(notes, rows.table.label, "nodes found only in other tables, added", len(nodes) - len(listed[0]))
+        texts = node_tables.read_texts(rows.table, rows.ids, nodes, notes)
         graph = replace(graph, names=texts.get("name"))
     if "type" in texts:
         graph = with_given_types(graph, texts["type"], lists["nodes"].table, notes)
@@ -151,8 +144,7 @@ def _graph(
         rows_of = [each.ids.positions_in(nodes)[is_link(each.table)] for each in parts.values()]
         graph = with_two_modes(graph, rows_of, reading)
     if rows := lists.get("features"):
-        at = rows.ids.positions_in(nodes)[:, 0]
-        graph = replace(graph, features=node_tables.read_features(rows.table, at, len(ids), notes))
+        graph = replace(graph, features=node_tables.read_features(rows.table, rows.ids, nodes, notes))
         return graph, node_tables.feature_headings(rows.table)
     return graph, None
 
@@ -209,8 +201,7 @@ def _labelled(
 
 def _links(table: Table, listed: Links, directed: bool, notes: list[str]) -> Links:
     """Args: listed, the nodes and the relation in each row of `table`."""
-    prefix, roles, indices = table.options.prefix, table.roles, listed.pairs
-    time = table.times(roles["time"]) if "time" in roles else None
+    prefix, indices, time = table.options.prefix, listed.pairs, table.times()
     if listed.relation is not None:
         links = clean_triples(indices, listed.relation, time, where=table.label, notes=notes)
     elif table.layout is MEMBERS:
@@ -219,7 +210,7 @@ def _links(table: Table, listed: Links, directed: bool, notes: list[str]) -> Lin
         groups = table.ids("group").codes[:, 0]
         links = co_membership(groups, indices[:, 0], time, where=table.label, notes=notes)
     else:
-        weight = table.numbers(roles["weight"]) if "weight" in roles else None
+        weight = table.numbers_under("weight")
         by_default = not table.headed and time is None and "weight" not in table.options.columns
         if by_default and weight is not None and weight.min() >= UNIX_TIME:
             raise CrossnetError(

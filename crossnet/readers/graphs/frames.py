@@ -62,16 +62,16 @@ def headings_of(frame: pd.DataFrame) -> list[str]:
     return [str(heading) for heading in (*frame.columns, *frame.index.names)]
 
 
-def stored_cells(table: Any, headings: Sequence[str], label: str) -> pd.DataFrame:
+def stored_entries(table: Any, headings: Sequence[str], label: str) -> pd.DataFrame:
     """The place on each axis, and the value, of what a sparse matrix stores or an array has besides NaN."""
     if table.ndim != len(headings) - 1:
         raise CrossnetError(f"{label}: an array needs one axis for each of {', '.join(headings[:-1])}")
     if table.dtype.kind == "c":
         raise CrossnetError(f"{label}: expected real numbers, not {table.dtype}")
     if sparse.issparse(table):
-        cells = sparse.coo_array(table, copy=True)
-        cells.sum_duplicates()
-        columns = [*cells.coords, cells.data.astype(float)]
+        entries = sparse.coo_array(table, copy=True)
+        entries.sum_duplicates()
+        columns = [*entries.coords, entries.data.astype(float)]
     else:
         values = np.ma.filled(table.astype(float), np.nan)
         known = np.nonzero(~np.isnan(values))

@@ -52,20 +52,20 @@ def note_lookalikes(nodes: pa.Array, where: str, notes: list[str]) -> None:
     note(notes, where, "ids kept apart that differ only in case, spacing, Unicode form or zeros", count)
 
 
-def read_texts(table: Table, rows: np.ndarray, size: int, notes: list[str]) -> dict[str, np.ndarray]:
-    """(size,) the "name" and the "type" of each node, as far as a node list has them. Row i is `rows[i]`."""
+def read_texts(table: Table, ids: Ids, nodes: pa.Array, notes: list[str]) -> dict[str, np.ndarray]:
+    """(n,) the "name" and the "type" of each of `nodes`, as far as a list of these `ids` has them."""
     roles = [role for role in ("name", "type") if role in table.roles]
     texts = np.full((len(table), len(roles)), "", object)
     for column, role in enumerate(roles):
         if (bad := matches(table.text(role), ERROR_CELL)).any():
             raise table.bad_cell(table.roles[role], bad, IS_ERROR_CELL)
         texts[:, column] = table.text(role).to_numpy()
-    placed = _by_node(table, rows, texts, np.full((size, len(roles)), "", object), notes)
+    placed = _by_node(table, ids, nodes, texts, "", notes)
     return dict(zip(roles, placed.T, strict=True))
 
 
-def raw_features(table: Table, rows: np.ndarray, size: int, notes: list[str]) -> np.ndarray:
-    """(size, f) numbers from a table whose row i is node `rows[i]`; NaN for a node without a row."""
+def raw_features(table: Table, ids: Ids, nodes: pa.Array, notes: list[str]) -> np.ndarray:
+    """(n, f) numbers for each of `nodes`, from a table of these `ids`; NaN for a node without a row."""
     if not table.rest:
         raise CrossnetError(f"{table.label}: no columns of numbers follow the nodes")
     headings = [table.headings[position] for position in table.rest]
@@ -76,15 +76,15 @@ def raw_features(table: Table, rows: np.ndarray, size: int, notes: list[str]) ->
             "heading; name it or, if it holds row numbers, delete it"
         )
     raw = np.column_stack([table.numbers(position) for position in table.rest])
-    return _by_node(table, rows, raw, np.full((size, len(headings)), np.nan), notes)
+    return _by_node(table, ids, nodes, raw, np.nan, notes)
 
 
-def read_features(table: Table, rows: np.ndarray, size: int, notes: list[str]) -> np.ndarray:
+def read_features(table: Table, ids: Ids, nodes: pa.Array, notes: list[str]) -> np.ndarray:
     """The same, scaled for a model."""
-    raw = raw_features(table, rows, size, notes)
+    raw = raw_features(table, ids, nodes, notes)
     listed = ~np.isnan(raw[:, 0])
     note(notes, table.label, "feature columns scaled to mean 0 and variance 1", raw.shape[1])
-    note(notes, table.label, "nodes without a feature row, given zeros", size - listed.sum())
+    note(notes, table.label, "nodes without a feature row, given zeros", np.count_nonzero(~listed))
     features = np.zeros(raw.shape, np.float32)
     features[listed] = scale_features(raw[listed], feature_headings(table))
     return features
@@ -98,14 +98,15 @@ def feature_headings(table: Table) -> list[str] | None:
 
 
 def _by_node(
-    table: Table, rows: np.ndarray, values: np.ndarray, out: np.ndarray, notes: list[str]
+    table: Table, ids: Ids, nodes: pa.Array, values: np.ndarray, blank: str | float, notes: list[str]
 ) -> np.ndarray:
-    """Fill `out` by node. A node may be listed again only with the same values."""
-    nodes, first = np.unique(rows, return_index=True)
-    out[nodes] = values[first]
+    """(rows, c) `values` → (n, c). A node may be listed again only with the same values."""
+    rows, out = ids.positions_in(nodes)[:, 0], np.full((len(nodes), values.shape[1]), blank, values.dtype)
+    listed, first = np.unique(rows, return_index=True)
+    out[listed] = values[first]
     if (differs := (out[rows] != values).any(axis=1)).any():
         raise table.bad_cell(table.roles["node"], differs, "is listed above with other values")
-    note(notes, table.label, "repeated rows merged", len(rows) - len(nodes))
+    note(notes, table.label, "repeated rows merged", len(rows) - len(listed))
     return out
 
 

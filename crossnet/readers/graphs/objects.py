@@ -5,7 +5,6 @@ neither is imported.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +102,7 @@ def _from_tables(given: Mapping[str, Any], name: str, notes: list[str]) -> Graph
 def _from_matrix(matrix: Any, name: str) -> GraphSource:
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise CrossnetError(f"{name}: an adjacency matrix must be square, not {matrix.shape}")
-    edges = frames.stored_cells(matrix, ["source", "target", "weight"], name)
+    edges = frames.stored_entries(matrix, ["source", "target", "weight"], name)
     return _numbered(edges.drop(columns="weight") if (edges["weight"] == 1).all() else edges, matrix.shape[0])
 
 
@@ -132,7 +131,7 @@ def _from_networkx(graph: Any, name: str) -> GraphSource:
     if any("relation" in data for *_, data in rows) and graph.is_directed() and graph.is_multigraph():
         edges = edges.set_axis(["head", "tail"], axis=1)
         edges["relation"] = [data.get("relation") for *_, data in rows]
-    for role, default in {"weight": 1, **dict.fromkeys(chain(*HEADINGS.values()))}.items():
+    for role, default in {"weight": 1, **dict.fromkeys(HEADINGS["time"] + HEADINGS["label"])}.items():
         if any(role in data for *_, data in rows):
             edges[role] = [data.get(role, default) for *_, data in rows]
     order = np.array(list(ids.values()), object)

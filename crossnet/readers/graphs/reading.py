@@ -98,16 +98,13 @@ class Reading:
             return
         prefix = self.options.prefix
         if self.triples:
-            advice = "give dataset=graphs if all graphs are so, or " * bool(prefix)
-            raise CrossnetError(
-                f"{table.label}: holds plain links in a study of triples; {advice}head its columns head, "
-                f"relation and tail, or name them with {prefix}columns"
-            )
-        advice = "give dataset=triples if all graphs are so, or " * bool(prefix)
-        raise CrossnetError(
-            f"{table.label}: holds triples in a study of plain links; {advice}drop the relations with "
-            f"{prefix}columns.source=head {prefix}columns.target=tail"
-        )
+            problem, dataset = "plain links in a study of triples", "graphs"
+            advice = f"head its columns head, relation and tail, or name them with {prefix}columns"
+        else:
+            problem, dataset = "triples in a study of plain links", "triples"
+            advice = f"drop the relations with {prefix}columns.source=head {prefix}columns.target=tail"
+        setting = f"give dataset={dataset} if all graphs are so, or " if prefix else ""
+        raise CrossnetError(f"{table.label}: holds {problem}; {setting}{advice}")
 
     def refuse_unused_columns(self) -> None:
         """A misspelt `columns.weight` would otherwise give an unweighted graph."""

@@ -52,17 +52,16 @@ def with_types_by_anchors(graphs: Mapping[str, Graph], alignments: Sequence[Alig
     """A node with neither a type nor a link takes the type that its counterpart would have."""
     graphs = dict(graphs)
     for each in alignments:
-        for other, name, anchors in (
-            (each.left, each.right, each.pairs),
-            (each.right, each.left, each.pairs[:, ::-1]),
-        ):
-            graph = graphs[name]
-            if graph.types is not None and "" in graph.type_names:
-                blank = ((graph.types == graph.type_names.index("")) & ~graph.linked(graph.links))[
-                    anchors[:, 1]
-                ]
-                found = types_in(graph, graphs[other], anchors[~blank])[anchors[:, 0]]
-                types, usable = graph.types.copy(), blank & (found < len(graph.type_names))
-                types[anchors[usable, 1]] = found[usable]
-                graphs[name] = replace(graph, types=types)
+        graphs[each.right] = _typed_like(graphs[each.right], graphs[each.left], each.pairs)
+        graphs[each.left] = _typed_like(graphs[each.left], graphs[each.right], each.pairs[:, ::-1])
     return graphs
+
+
+def _typed_like(graph: Graph, other: Graph, anchors: np.ndarray) -> Graph:
+    if graph.types is None or "" not in graph.type_names:
+        return graph
+    blank = ((graph.types == graph.type_names.index("")) & ~graph.linked(graph.links))[anchors[:, 1]]
+    found = types_in(graph, other, anchors[~blank])[anchors[:, 0]]
+    types, usable = graph.types.copy(), blank & (found < len(graph.type_names))
+    types[anchors[usable, 1]] = found[usable]
+    return replace(graph, types=types)

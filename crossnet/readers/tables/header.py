@@ -173,11 +173,8 @@ def assign_roles(
     """Role → position of its column."""
     if headed:
         keys = set(map(heading_key, headings))
-        named = [
-            role
-            for role in layout.named
-            if (it := options.columns.get(role)) and heading_key(str(it)) in keys
-        ]
+        mapped = {role: heading_key(str(heading)) for role, heading in options.columns.items() if heading}
+        named = [role for role in layout.named if mapped.get(role) in keys]
         found = {role: options.find(role, headings) for role in (*layout.positional, *named)}
         if twice := [role for role, positions in found.items() if len(positions) > 1]:
             raise CrossnetError(f"{label}: two columns are headed {headings[found[twice[0]][0]]!r}")

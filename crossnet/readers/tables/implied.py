@@ -1,4 +1,4 @@
-"""Times and labels that no setting names. Passing over them would leak the future, or invent links."""
+"""Times, labels and types that no setting names. Ignoring them would leak the future, or invent links."""
 
 from dataclasses import replace
 
@@ -13,6 +13,7 @@ from crossnet.readers.tables.values import NUMBER, Table, as_text, is_empty, mat
 HEADINGS = {
     "time": ("time", "timestamp", "time_stamp", "datetime", "date_time", "created_at", "date", "year"),
     "label": ("label",),
+    "type": ("type",),
 }
 YES = r"(?i)^(\+?1([.,]0+)?|true|yes|positive)$"
 NO = r"(?i)^((0|-1)([.,]0+)?|false|no|negative)$"
@@ -21,7 +22,7 @@ CELLS = {"time": r"^(\d{4}-\d\d-\d\d.*|(1[5-9]|20)\d\d|\d{9,})$", "label": f"{YE
 
 
 def with_implied_roles(table: Table) -> Table:
-    """Give the time and the label to spare columns that look like them, unless a setting ignores them."""
+    """Give these roles to spare columns that look like them, unless a setting ignores them."""
     for role in HEADINGS:
         ignored = table.options.columns.get(role) is False
         if role in table.layout.roles and role not in table.roles and not ignored:
@@ -50,8 +51,8 @@ def _by_heading(table: Table, role: str) -> int | None:
 
 
 def _holds(table: Table, position: int, role: str) -> bool:
-    """Gephi writes both columns, often blank. Its labels are captions, which deny no link."""
-    if role == "time":
+    """Gephi writes such columns, often blank. Its labels are captions, which deny no link."""
+    if role != "label":
         return not is_empty(table.columns[position])
     cells, codes = _distinct(table, position)
     filled, like_labels = (matches(cells, pattern)[codes].sum() for pattern in (r"\S", f"{NUMBER}|{YES}"))
@@ -61,7 +62,8 @@ def _holds(table: Table, position: int, role: str) -> bool:
 def _by_cells(table: Table, role: str) -> int | None:
     """The column after those whose position gives their role."""
     at = len(table.layout.positional)
-    return at if at in table.rest and matches(_distinct(table, at)[0], CELLS[role]).all() else None
+    fits = role in CELLS and at in table.rest and matches(_distinct(table, at)[0], CELLS[role]).all()
+    return at if fits else None
 
 
 def _distinct(table: Table, position: int) -> tuple[pa.Array, np.ndarray]:

@@ -15,15 +15,9 @@ import pyarrow.compute as pc
 from crossnet.data.build import note
 from crossnet.errors import CrossnetError
 from crossnet.memory import free_memory
+from crossnet.readers.tables import header
 from crossnet.readers.tables.doubt import refuse_doubtful_rows
-from crossnet.readers.tables.header import (
-    Layout,
-    Options,
-    assign_roles,
-    find_start,
-    missing_column,
-    pick_sheet,
-)
+from crossnet.readers.tables.header import Layout, Options
 from crossnet.readers.tables.limits import check_memory
 from crossnet.readers.tables.text import COMMENT, Text, cell_text, load_texts
 from crossnet.readers.tables.values import Table, as_text, is_empty, matches
@@ -58,7 +52,7 @@ def read_table(
     try:
         if path.suffix.lower() == ".parquet":
             return _from_parquet(path, layouts, options)
-        text = pick_sheet(str(path), load_texts(path, options.encoding), layouts, options)
+        text = header.pick_sheet(str(path), load_texts(path, options.encoding), layouts, options)
         table = _from_text(text, layouts, options, notes)
     except UNREADABLE as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
@@ -119,7 +113,7 @@ def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _from_text(text: Text, layouts: Sequence[Layout], options: Options, notes: list[str]) -> Table:
-    start = find_start(text, layouts, options)
+    start = header.find_start(text, layouts, options)
     if text.remark:
         notes.append(f"{text.label}: {text.remark}")
     note(notes, text.label, "title rows skipped", start.titles)
@@ -175,12 +169,12 @@ def _with_roles(
 ) -> Table:
     layout = next((layout for layout in layouts if options.fits(layout, headings or [])), layouts[0])
     if headings is not None:
-        roles = assign_roles(label, headings, layout, options, headed=True)
+        roles = header.assign_roles(label, headings, layout, options, headed=True)
         return Table(label, headings, columns, rows, layout, roles, options)
     first_row = [cell_text(column[0].as_py()).strip() if len(column) else "" for column in columns]
     if layout.needs_header:
-        raise missing_column(label, layout.ids[0], first_row, layout, options)
-    roles = assign_roles(label, first_row, layout, options, headed=False)
+        raise header.missing_column(label, layout.ids[0], first_row, layout, options)
+    roles = header.assign_roles(label, first_row, layout, options, headed=False)
     role_at = {position: role for role, position in roles.items()}
     headings = [role_at.get(position, f"column {position + 1}") for position in range(len(columns))]
     return Table(label, headings, columns, rows, layout, roles, options, headed=False)

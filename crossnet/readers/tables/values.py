@@ -124,10 +124,13 @@ class Table:
             raise self.bad_cell(position, bad, "is not a finite number")
         return values
 
-    def times(self, position: int) -> np.ndarray:
-        """(rows,) float64 if the first is a plain number, or else datetime64[us] in UTC."""
+    def numbers_under(self, role: str) -> np.ndarray | None:
+        return self.numbers(self.roles[role]) if role in self.roles else None
+
+    def times(self) -> np.ndarray | None:
+        """(rows,) float64 if the first is a plain number, or else datetime64[us] in UTC; None without any."""
         try:
-            return self._times(position)
+            return self._times(self.roles["time"]) if "time" in self.roles else None
         except CrossnetError as error:
             raise CrossnetError(f"{error}; {self.options.how_to_ignore('time')}") from None
 

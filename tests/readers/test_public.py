@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from crossnet.data.study import row_keys
+from crossnet.data.links import row_keys
 from crossnet.errors import CrossnetError
 from crossnet.readers.sets import public
 from crossnet.readers.sets.download import PublicFile

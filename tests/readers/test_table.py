@@ -2,11 +2,14 @@ import gzip
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 from openpyxl.cell.cell import ERROR_CODES
 
-from crossnet.answers.reading import read_names, read_pairs
+from crossnet.answers.reading import read_links, read_names
+from crossnet.data.links import Links
+from crossnet.data.study import Graph
 from crossnet.errors import CrossnetError
 
 PAIRS = [("Zoë", "007"), ("Smith, J", "Zoë")]
@@ -24,9 +27,14 @@ def write(tmp_path):
     return write
 
 
+def read_pairs(source, columns=None, header=None):
+    """As the pairs of a plain graph, which is the shortest way to the table reader."""
+    graph = Graph("g", np.empty(0, object), Links(np.empty((0, 2), np.int64)))
+    return read_links(graph, source, columns, header)
+
+
 def pairs_in(source, **settings):
-    table = read_pairs(source, **settings)
-    return list(zip(table.source, table.target, strict=True))
+    return list(map(tuple, read_pairs(source, **settings).names))
 
 
 SAVED = {
@@ -60,12 +68,12 @@ def test_ids_come_back_as_typed(tmp_path, suffix):
     path = tmp_path / f"pairs.{suffix}"
     {"xlsx": frame.to_excel, "parquet": frame.to_parquet}.get(suffix, frame.to_csv)(path, index=False)
     table = read_pairs(frame if suffix == "frame" else path)
-    assert (list(table.source), list(table.target)) == (AWKWARD_IDS, AWKWARD_IDS[::-1])
+    assert table.names.T.tolist() == [AWKWARD_IDS, AWKWARD_IDS[::-1]]
     assert table.frame.to_dict("list") == frame.to_dict("list")
 
 
 def test_rows_are_numbered_as_an_editor_shows_them(write):
-    table = read_pairs(write("Title\n\nsource,target\na,b\n\n# note\n \nc,d\n"))
+    table = read_pairs(write("Title\n\nsource,target\na,b\n\n# note\n \nc,d\n")).table
     assert table.where(1).endswith("pairs.csv, row 8")
 
 

@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 import crossnet
-from crossnet.answers.reading import read_pairs, read_triples
+from crossnet.answers.names import Directory
+from crossnet.answers.reading import read_links
 from crossnet.data.split import SplitSettings, split_study
 from crossnet.errors import CrossnetError
 from crossnet.readers.graphs.folder import read_graphs, read_knowledge_graphs
@@ -126,20 +127,28 @@ def test_networkx_attributes():
     assert study.graphs["graph"].links.time.tolist() == [2001]
 
 
-def test_the_labels_of_questions_are_read_only_on_request(tmp_path):
+def test_the_labels_of_questions_are_read_only_on_request(read, tmp_path):
+    plain = read(edges="source,target\na,b\nb,c\n").graphs["g"]
+    triples = read(read_knowledge_graphs, triples="head,relation,tail\na,r,b\nb,r,c\n").graphs["g"]
+
+    def labelled(source, columns=None, graph=plain):
+        directories = [Directory(graph.node_set(end)) for end in range(len(graph.roles))]
+        parts = read_links(graph, source, columns, None).labelled(graph, directories)
+        return [["".join(pair) for pair in graph.nodes[part.pairs]] for part in parts]
+
     frame = pd.DataFrame({"source": "a", "target": ["b", "c"], "y": [0, 1]})
-    assert read_pairs(frame).is_link().tolist() == [True, True]
-    assert read_pairs(frame, {"label": "y"}).is_link().tolist() == [False, True]
-    assert read_pairs(frame[:0].assign(label=1)).is_link().tolist() == []
+    assert labelled(frame) == [["ab", "ac"], []]
+    assert labelled(frame, {"label": "y"}) == [["ac"], ["ab"]]
+    with pytest.raises(CrossnetError):
+        labelled(frame[:0].assign(label=1))
     with pytest.raises(CrossnetError, match="no column 'z'"):
-        read_pairs(frame, {"label": "z"}).is_link()
-    table = read_pairs(frame.assign(label=[1, 7]))
-    assert table.frame["label"].tolist() == [1, 7]
+        labelled(frame, {"label": "z"})
+    assert read_links(plain, frame.assign(label=[1, 7]), None, None).frame["label"].tolist() == [1, 7]
     with pytest.raises(CrossnetError, match=r"row 1: '7' .* give columns\.label=false"):
-        table.is_link()
-    for reader, content in ((read_pairs, "1 2 1\n2 3 0\n"), (read_triples, "a r b 1\nb r c -1\n")):
+        labelled(frame.assign(label=[1, 7]))
+    for graph, content in ((plain, "a b 1\nb c 0\n"), (triples, "a r b 1\nb r c -1\n")):
         (tmp_path / "t.txt").write_text(content)
-        assert reader(tmp_path / "t.txt").is_link().tolist() == [True, False]
+        assert labelled(tmp_path / "t.txt", graph=graph) == [["ab"], ["bc"]]
 
 
 @pytest.mark.parametrize(

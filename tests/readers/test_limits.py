@@ -8,9 +8,17 @@ from openpyxl import Workbook
 
 import crossnet
 from crossnet.answers import questions
-from crossnet.answers.reading import read_pairs
+from crossnet.answers.reading import read_links
+from crossnet.data.links import Links
+from crossnet.data.study import Graph
 from crossnet.errors import CrossnetError
 from crossnet.readers.tables import limits, table, text
+
+
+def read_pairs(source, columns=None, header=None):
+    """As the pairs of a plain graph, which is the shortest way to the table reader."""
+    graph = Graph("g", np.empty(0, object), Links(np.empty((0, 2), np.int64)))
+    return read_links(graph, source, columns, header)
 
 
 def workbook(path, **strays):
@@ -44,7 +52,7 @@ def test_a_row_of_a_million_cells_is_refused(tmp_path):
 def test_a_workbook_ends_at_the_last_cell_that_shows_anything(tmp_path):
     pairs = read_pairs(workbook(tmp_path / "a.xlsx", XFD1048576=" "))
     assert pairs.frame.to_dict("list") == {"source": ["a", "b"], "target": ["b", "c"]}
-    assert pairs.where(1).endswith("row 4")
+    assert pairs.table.where(1).endswith("row 4")
     with pytest.raises(CrossnetError, match=r"row 1048576: .* over 50,000,000 cells"):
         read_pairs(workbook(tmp_path / "a.xlsx", XFD1048576="x"))
 

@@ -2,13 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from crossnet.data.partite.split import CellSplitSettings, split_cells
 from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.neighbors import kneighbors_graph
 
 from crossnet import CrossnetError, make_bipartite
+from crossnet.data.matrices import side_graph
 from crossnet.data.similarity import from_features
+from crossnet.data.split import SplitSettings, split_study
 from crossnet.readers.bipartite.folder import read_bipartite
 from crossnet.readers.sets import bipartite
 
@@ -26,10 +27,26 @@ def read(tmp_path):
     return write_and_read
 
 
-def cells(data, part="cells"):
-    each = getattr(data, part)
-    names = [tuple(side.nodes[i] for side, i in zip(data.sides, row, strict=True)) for row in each.index]
-    return names if each.value is None else dict(zip(names, each.value, strict=True))
+def table(study):
+    return study.graphs["links"]
+
+
+def spelt(study, links=None):
+    """The links by their ids; with their labels or strengths, if they have any."""
+    links = table(study).links if links is None else links
+    names = list(map(tuple, table(study).nodes[links.pairs]))
+    values = links.weight if links.label is None else links.label
+    return names if values is None else dict(zip(names, values, strict=True))
+
+
+def shape(study):
+    return tuple(len(table(study).node_set(end).ids) for end in range(len(table(study).sides)))
+
+
+def within(study, end, kind):
+    """The side links of one side."""
+    nodes = table(study).node_set(end).nodes
+    return table(study).side_links[kind][nodes][:, nodes]
 
 
 def test_a_folder_with_edges_on_one_side_and_an_asymmetric_similarity_on_the_other(read):
@@ -40,12 +57,12 @@ def test_a_folder_with_edges_on_one_side_and_an_asymmetric_similarity_on_the_oth
             "right/similarity.csv": ",z,x,y\nx,0.2,1,0.8\ny,-1,0.4,1\nz,1,0.2,-1\n",
         }
     )
-    assert cells(data) == [("ann", "x"), ("ann", "y"), ("bo", "y"), ("cy", "z")] and not data.one_set
-    assert data.sides[0].edges.toarray().tolist() == [[0, 2, 0, 0], [2, 0, 0, 1], [0] * 4, [0, 1, 0, 0]]
-    assert data.sides[1].similarity.toarray() == pytest.approx(
+    assert spelt(data) == [("ann", "x"), ("ann", "y"), ("bo", "y"), ("cy", "z")] and not table(data).directed
+    assert within(data, 0, "edges").toarray().tolist() == [[0, 2, 0, 0], [2, 0, 0, 1], [0] * 4, [0, 1, 0, 0]]
+    assert within(data, 1, "similarity").toarray() == pytest.approx(
         np.array([[1, 0.6, 0.2], [0.6, 1, 0], [0.2, 0, 1]])
     )
-    assert any(note.endswith("repeated cells merged: 1") for note in data.notes)
+    assert any(note.endswith("repeated rows merged: 1") for note in data.notes)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +78,8 @@ def test_the_values_decide_the_kind_of_labels(read, rows, labels, values):
     data = read(
         {"links.csv": "Value;Right;Left\n{};x;a\n{};y;a\n{};x;a\n".format(*rows.split())}, values="ratings"
     )
-    assert data.cells.labels == labels and (values is None or data.cells.value.tolist() == values)
+    assert table(data).links.feedback == labels
+    assert values is None or table(data).links.label.tolist() == values
 
 
 def test_wide_long_and_text_features_give_one_graph(read, tmp_path):
@@ -71,7 +89,8 @@ def test_wide_long_and_text_features_give_one_graph(read, tmp_path):
         'node,text\nann,"Cat, dog; cat."\nbo,cat eel\ncy,EEL-fox\n',
     ]
     wide, *others = (
-        read({"links.csv": LINKS, "left/features.csv": text}).sides[0].similarity.toarray() for text in forms
+        within(read({"links.csv": LINKS, "left/features.csv": text}), 0, "similarity").toarray()
+        for text in forms
     )
     assert wide[0, 1] > 0 == wide[0, 2] and all(other == pytest.approx(wide) for other in others)
 
@@ -92,16 +111,25 @@ def test_the_same_tables_on_both_sides_make_one_set_whose_graph_hides_held_out_l
     edges = "source,target\na,b\nb,c\nc,d\n"
     parts = {"train.csv": "left,right\na,b\na,a\n", "test.csv": "left,right\nc,b\na,b\n"}
     data = read({**parts, "left/edges.csv": edges, "right/edges.csv": edges})
-    assert data.one_set and (cells(data), cells(data, "test")) == ([("a", "b")], [("c", "b")])
-    assert np.argwhere(data.graphs(data.cells)[0].toarray()).tolist() == [[0, 1], [1, 0], [2, 3], [3, 2]]
-    assert not read({}, one_set=False).one_set
+    assert table(data).directed and (spelt(data), spelt(data, table(data).test)) == (
+        [("a", "b")],
+        [("c", "b")],
+    )
+    each = split_study(data, SplitSettings(valid=0)).graphs["links"]
+    assert np.argwhere(side_graph(each.graph, each.train).toarray()).tolist() == [
+        [0, 1],
+        [1, 0],
+        [2, 3],
+        [3, 2],
+    ]
+    assert not table(read({}, one_set=False)).directed
 
 
 def test_sides_are_named_by_their_folders_in_the_order_of_the_columns(read):
     files = {f"{side}/nodes.csv": f"node,name\n{side[0]},The {side}\n" for side in ("drug", "cell", "gene")}
     data = read({"links.csv": "gene,drug,cell\ng,d,c\ng,e,c\n", **files})
-    assert [side.name for side in data.sides] == ["gene", "drug", "cell"] and data.cells.shape == (1, 2, 1)
-    assert data.sides[1].names.tolist() == ["The drug", ""]
+    assert list(table(data).sides) == ["gene", "drug", "cell"] and shape(data) == (1, 2, 1)
+    assert table(data).node_set(1).names.tolist() == ["The drug", ""]
 
 
 @pytest.mark.parametrize(
@@ -130,19 +158,19 @@ def test_bad_input_is_named(read, files, message):
 
 
 def test_objects_in_memory():
-    table = np.array([[1, np.nan, 0], [np.nan, 1, np.nan]])
+    labels = np.array([[1, np.nan, 0], [np.nan, 1, np.nan]])
     similarity = np.array([[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]])
     for given in (similarity, pd.DataFrame(similarity)):
         data = make_bipartite(
-            table, {"right": {"similarity": given}, "left": {"features": csr_array(np.ones((2, 9)))}}
+            labels, {"right": {"similarity": given}, "left": {"features": csr_array(np.ones((2, 9)))}}
         )
-        assert cells(data) == {("0", "0"): 1, ("0", "2"): 0, ("1", "1"): 1}
-        assert data.sides[1].similarity.toarray().tolist() == similarity.tolist()
-    assert make_bipartite(csr_array(np.eye(3, 5))).cells.shape == (3, 5)
+        assert spelt(data) == {("0", "0"): 1, ("0", "2"): 0, ("1", "1"): 1}
+        assert within(data, 1, "similarity").toarray().tolist() == similarity.tolist()
+    assert shape(make_bipartite(csr_array(np.eye(3, 5)))) == (3, 5)
 
 
 @pytest.mark.parametrize(
-    ("load", "shape", "links"),
+    ("load", "sizes", "links"),
     [
         (lambda: bipartite.courses("princeton"), (56, 56), 90),
         (lambda: bipartite.courses("cmu_split"), (83, 83), 114 + 35),
@@ -151,15 +179,17 @@ def test_objects_in_memory():
         (bipartite.yamanishi, (223, 95), 635),
     ],
 )
-def test_public_sets(real_data, load, shape, links):
+def test_public_sets(real_data, load, sizes, links):
     data = load()
-    assert data.cells.shape == shape and data.known().above(0).sum() == links
-    assert all(abs(side.similarity - side.similarity.T).max() == 0 for side in data.sides)
+    known = table(data).known_links()
+    assert shape(data) == sizes and len(known if known.label is None else known[known.label > 0]) == links
+    assert all(abs(each - each.T).max() == 0 for each in table(data).side_links.values())
+    assert all(within(data, end, "similarity").nnz for end in (0, 1))
 
 
 def test_both_releases_of_cmu_lead_from_a_course_to_its_prerequisite(real_data):
-    labelled = bipartite.courses("cmu_cells").cells
-    assert np.isin(labelled[labelled.above(0)].keys, bipartite.courses("cmu").cells.keys).all()
+    labelled = table(bipartite.courses("cmu_cells")).links
+    assert np.isin(labelled[labelled.label > 0].keys, table(bipartite.courses("cmu")).links.keys).all()
 
 
 def test_movielens_says_where_to_get_it(tmp_path, monkeypatch):
@@ -168,30 +198,31 @@ def test_movielens_says_where_to_get_it(tmp_path, monkeypatch):
         bipartite.movielens()
 
 
-@pytest.mark.parametrize("new", [None, "rows", "columns", "both"])
+@pytest.mark.parametrize("new", [None, "nodes", "rows", "columns", "both"])
 def test_in_one_set_no_fold_trains_on_the_reverse_of_a_held_out_pair(new):
     data = make_bipartite(csr_array(1 - np.eye(12)), one_set=True)
-    (each,) = split_cells(data, CellSplitSettings(valid=0.3, test=0.3, new=new))
-    for fold in (each.test, *each.valid):
-        trained = set(map(tuple, fold.train.index))
-        assert trained and not trained & set(map(tuple, fold.held.index[:, ::-1]))
+    each = split_study(data, SplitSettings(valid=0.3, test=0.3, new=new)).graphs["links"]
+    for train, part in ((each.whole_train, "test"), (each.train, "valid")):
+        trained = set(map(tuple, train.pairs))
+        assert trained and not trained & set(map(tuple, each.held_out[part].links.pairs[:, ::-1]))
 
 
 def test_an_own_split_that_gives_reverses_away_is_noted(read):
     data = read({"train.csv": "left,right\na,b\nb,c\n", "test.csv": "left,right\nb,a\na,c\n"}, one_set=True)
-    assert data.notes == ["test: cells whose reverse is in train, which makes them easy: 1"]
+    notes = split_study(data, SplitSettings(valid=0)).notes
+    assert notes == ["links: test links whose ends training links the other way, so easy: 1"]
 
 
-def test_validation_cells_without_a_link_are_refused(read):
+def test_validation_rows_without_a_link_are_refused(read):
     data = read({"train.csv": "left,right,value\na,x,1\nb,x,0\n", "valid.csv": "left,right,value\na,y,0\n"})
-    with pytest.raises(CrossnetError, match="no cell of valid counts as a link"):
-        split_cells(data, CellSplitSettings())
+    with pytest.raises(CrossnetError, match="no row of valid counts as a link"):
+        split_study(data, SplitSettings())
 
 
-def test_held_out_cells_of_minus_one_are_no_links(read):
+def test_held_out_values_of_minus_one_are_no_links(read):
     data = read({"train.csv": LINKS, "test.csv": "left,right,value\nann,z,1\nbo,x,-1\ncy,x,0\n"})
-    assert cells(data, "test") == {("ann", "z"): 1, ("bo", "x"): 0, ("cy", "x"): 0}
-    assert data.test.labels == "positives" and len(data.test.links()) == 1
+    assert spelt(data, table(data).test) == [("ann", "z")] and table(data).test.feedback == "positives"
+    assert spelt(data, table(data).non_links["test"]) == [("bo", "x"), ("cy", "x")]
 
 
 @pytest.mark.parametrize(
@@ -205,20 +236,20 @@ def test_held_out_cells_of_minus_one_are_no_links(read):
     ],
 )
 def test_every_form_of_a_similarity_table_gives_one_graph(read, text):
-    similarity = read({"links.csv": LINKS, "right/similarity.csv": text}).sides[1].similarity
+    similarity = within(read({"links.csv": LINKS, "right/similarity.csv": text}), 1, "similarity")
     assert similarity.toarray() == pytest.approx(np.array([[1, 0.6, 0], [0.6, 1, 0.2], [0, 0.2, 1]]))
 
 
 def test_features_that_say_nothing_give_no_neighbours(read):
     data = read({"links.csv": LINKS, "left/features.csv": "node,age\nann,7\nbo,7\ncy,7\n"})
-    assert not data.sides[0].similarity.nnz and data.notes[-1].endswith("so it is unused")
+    assert not within(data, 0, "similarity").nnz and data.notes[-1].endswith("so it is unused")
     data = read({"left/features.csv": "node,feature,value\nann,f,-1\ncy,f,2\n"})
-    assert np.argwhere(data.sides[0].similarity.toarray()).tolist() == [[0, 2], [2, 0]]
+    assert np.argwhere(within(data, 0, "similarity").toarray()).tolist() == [[0, 2], [2, 0]]
 
 
 def test_a_named_side_may_have_another_heading(read):
     data = read({"links.csv": "who,item\na,x\n"}, sides=["user", "item"], columns={"user": "who"})
-    assert cells(data) == [("a", "x")] and data.sides[0].name == "user"
+    assert spelt(data) == [("a", "x")] and table(data).node_set(0).name == "user"
 
 
 @pytest.mark.parametrize("pairs", [[[0, 1], [2, 0], [3, 1]], [["a", "x"], ["b", "y"]]])
@@ -229,20 +260,20 @@ def test_an_array_of_ids_is_not_taken_for_ratings(pairs):
 
 def test_one_set_pools_the_tables_of_both_sides(read):
     data = make_bipartite(csr_array(1 - np.eye(3)), {"left": {"similarity": np.ones((3, 3))}}, one_set=True)
-    assert data.sides[1].similarity.nnz == 9
+    assert within(data, 1, "similarity").nnz == 9
     files = {f"{side}/edges.csv": "source,target\na,b\n" for side in ("left", "right")}
     data = read({"links.csv": "left,right\na,b\nb,a\n", "right/nodes.csv": "node,name\na,Ada\n", **files})
-    assert data.one_set and data.sides[0].names.tolist() == ["Ada", ""]
+    assert table(data).directed and table(data).node_set(0).names.tolist() == ["Ada", ""]
     with pytest.raises(CrossnetError, match="have different tables"):
         read({"left/edges.csv": "source,target\na,c\n"}, one_set=True)
 
 
 def test_sides_in_memory_by_name_and_by_a_list_of_three_pairs():
     links = pd.DataFrame({"user": list("abc"), "item": list("xxy")})
-    assert make_bipartite(links, ["item", "user"]).cells.shape == (2, 3)
+    assert shape(make_bipartite(links, ["item", "user"])) == (2, 3)
     pairs = pd.DataFrame({"source": list("abc"), "target": list("bca"), "weight": [1, 2, 3]})
     data = make_bipartite(links, {"user": {"similarity": pairs}, "item": None})
-    assert data.sides[0].similarity.toarray().tolist() == [[0, 1, 3], [1, 0, 2], [3, 2, 0]]
+    assert within(data, 0, "similarity").toarray().tolist() == [[0, 1, 3], [1, 0, 2], [3, 2, 0]]
     with pytest.raises(CrossnetError, match="neighbours: expected a whole number"):
         make_bipartite(links, ["user", "item"], neighbours=0)
 
@@ -269,12 +300,12 @@ def test_bad_objects_are_refused(sides, message):
     "features",
     [pd.Series([60, 50, 2, 1], index=[0, 3, 1, 2]), torch.tensor([60.0, 2, 1, 50], requires_grad=True)],
 )
-def test_series_and_tensors_give_each_vertex_its_own_feature(features):
+def test_series_and_tensors_give_each_node_its_own_feature(features):
     data = make_bipartite(csr_array(np.eye(4)), {"left": {"features": features, "edges": None}}, neighbours=1)
-    assert np.argwhere(data.sides[0].similarity.toarray()).tolist() == [[0, 3], [1, 2], [2, 1], [3, 0]]
+    assert np.argwhere(within(data, 0, "similarity").toarray()).tolist() == [[0, 3], [1, 2], [2, 1], [3, 0]]
 
 
 def test_numpys_matrices_and_masked_arrays_as_links():
     ratings = np.array([[5.0, 1], [2, 4]])
-    assert make_bipartite(ratings.view(np.matrix)).cells.value.tolist() == [5, 1, 2, 4]
-    assert cells(make_bipartite(np.ma.masked_less(ratings, 3))) == {("0", "0"): 5, ("1", "1"): 4}
+    assert table(make_bipartite(ratings.view(np.matrix))).links.weight.tolist() == [5, 1, 2, 4]
+    assert spelt(make_bipartite(np.ma.masked_less(ratings, 3))) == {("0", "0"): 5, ("1", "1"): 4}
