@@ -14,7 +14,7 @@ from crossnet.ops.propagate import Adjacency
 class Residual(Encoder):
     """U = H + Â H W, where H is the inputs after one linear layer and dropout."""
 
-    def __init__(self, input_width: int, width: Count = 32, dropout: PartialShare = 0.3) -> None:
+    def __init__(self, input_width: int, width: Count = 32, dropout: PartialShare = 0.1) -> None:
         super().__init__()
         self.layers = nn.ModuleList([nn.Linear(input_width, width, bias=False), nn.Linear(width, width)])
         self.dropout = nn.Dropout(dropout)
