@@ -53,7 +53,7 @@ def test_a_model_finds_planted_links_and_its_stored_scorer_is_consistent(tmp_pat
     assert crossnet.evaluate(tmp_path)[key] == pytest.approx(run.metrics[key], abs=2e-3)
 
     store, name = Store(RunFolder(tmp_path)), run.headline[-1]
-    graph, scorer = store.graph(name), store.scorer("train", name)
+    graph, scorer = store.graph(name), store.scorer(run._stages["predict"], name)
     queries = graph.links.tuples[:: len(graph.links) // 5]
     for end in range(queries.shape[1]):
         nodes = graph.node_set(end).nodes
