@@ -69,7 +69,7 @@ def pairs(out):
         for model in PRESETS:
             settings = {"dataset": dataset, "model": model, "evaluation": {"baselines": False}}
             if model == "ncn":  # which scores every candidate by a network
-                settings["evaluation"] |= {"ranked_links": 1000, "ranked_valid_links": 100}
+                settings["evaluation"] |= {"ranked_links": 300, "ranked_valid_links": 10}
             rows[f"`{model}`"] = columns(runs(out, f"{dataset}-{model}", **settings))
         lines = [[label, *(spread(it) for it in row)] for label, row in rows.items()]
         tables.append(markdown([dataset, *COLUMNS], lines))
