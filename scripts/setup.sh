@@ -53,6 +53,7 @@ if [ ! -e .venv ]; then
 fi
 echo "Installing crossnet$extras into .venv; the first time takes a few minutes." >&2
 .venv/bin/python -m pip install --quiet --prefer-binary --constraint scripts/constraints.txt --editable ".$extras"
+[[ $extras != *dev* ]] || .venv/bin/python -m pip install --quiet --no-deps --group ray-launcher
 scripts/dgl.sh .venv/bin/python || echo "setup.sh: going on without DGL, which only encoder=sage and gat need" >&2
 echo "$inputs" > "$stamp"
 trap - EXIT

@@ -74,7 +74,7 @@ def train(tmp_path_factory):
     """`crossnet.train` for a few silent steps, by default on a small demo."""
 
     def run(data=None, out=None, **settings):
-        small = {"dataset.people": 100} if data is None else {}
+        small = {"dataset.people": 100} if data is None and "dataset.readers" not in settings else {}
         is_table = getattr(data, "kind", None) == "bipartite" or "bipartite" in str(settings.get("dataset"))
         solves = is_table and settings.get("model", "top") in ("top", "tk", "mc", "grmc")
         quick = {key: value for key, value in QUICK.items() if not (solves and key == EPOCHS)}

@@ -42,7 +42,7 @@ def test_the_wheel_holds_every_file_and_runs_from_any_folder(tmp_path):
     assert shown.startswith(str(site)) and "Reconstruct" in shown
 
 
-@pytest.mark.parametrize("folder", ["ops", "models", "product", "evaluation"])
+@pytest.mark.parametrize("folder", ["ops", "models", "solvers", "evaluation"])
 def test_inner_code_knows_no_framework(folder):
     imported = set()
     for file in (ROOT / "crossnet" / folder).rglob("*.py"):
@@ -50,5 +50,6 @@ def test_inner_code_knows_no_framework(folder):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 imported |= {getattr(node, "module", None) or alias.name for alias in node.names}
     frameworks = ("hydra", "omegaconf", "pytorch_lightning", "wandb", "crossnet.training", "crossnet.config")
-    assert "torch" in imported
+    assert imported & {"torch", "numpy"}
+    imported.discard("crossnet.config.binding")  # which checks arguments by their types, without Hydra
     assert not [name for name in imported if name.startswith(frameworks)]

@@ -53,7 +53,7 @@ def setup(here):
 
 @pytest.mark.parametrize(
     ("minor", "system", "advice"),
-    [(10, "linux", "PYTHON="), (14, "linux", "PYTHON="), (12, "darwin", "Intel")],
+    [(10, "linux", "PYTHON="), (13, "linux", "3.14 or later"), (14, "darwin", "Intel")],
 )
 def test_an_unfit_python_gets_one_line_and_leaves_nothing(setup, python, minor, system, advice):
     result = setup(python(minor, system))
@@ -62,29 +62,29 @@ def test_an_unfit_python_gets_one_line_and_leaves_nothing(setup, python, minor, 
 
 
 def test_a_failed_install_leaves_nothing_and_a_later_failure_spares_the_first(setup, python):
-    assert setup(python(11), pip=1).returncode == 1 and not Path(".venv").exists()
-    assert setup(python(13)).returncode == 0
+    assert setup(python(14), pip=1).returncode == 1 and not Path(".venv").exists()
+    assert setup(python(15)).returncode == 0
     assert setup(python(10), pip=1).returncode == 0  # it is installed
     Path("scripts/constraints.txt").write_text("")
-    assert setup(python(13), pip=1).returncode == 1 and Path(".venv/bin/python").exists()
+    assert setup(python(15), pip=1).returncode == 1 and Path(".venv/bin/python").exists()
 
 
 def test_a_broken_environment_is_made_again(setup, python):
     subprocess.run([python(10), "-m", "venv"], check=True)
-    assert setup(python(12)).returncode == 0
+    assert setup(python(14)).returncode == 0
     Path(".venv/bin/python").unlink()
-    assert setup(python(12)).returncode == 0
-    assert Path(".venv/bin/python").read_text() == Path(python(12)).read_text()
+    assert setup(python(14)).returncode == 0
+    assert Path(".venv/bin/python").read_text() == Path(python(14)).read_text()
 
 
 @pytest.mark.parametrize("mine", ["notes.txt", "lib/python/site-packages/mine.py"])
-@pytest.mark.parametrize("minor", [10, 12])
+@pytest.mark.parametrize("minor", [13, 14])
 def test_the_users_environment_is_never_deleted(setup, python, mine, minor):
     subprocess.run([python(minor), "-m", "venv"], check=True)
     Path(".venv", mine).touch()
-    result = setup(python(12), pip=1)
+    result = setup(python(14), pip=1)
     assert result.returncode == 1 and Path(".venv", mine).exists()
-    assert ("move it away" in result.stderr) == (minor == 10)
+    assert ("move it away" in result.stderr) == (minor == 13)
 
 
 def test_a_mac_may_take_the_last_torch_for_macos_13():
@@ -92,4 +92,4 @@ def test_a_mac_may_take_the_last_torch_for_macos_13():
     pins = [Requirement(line) for line in lines if line.startswith("torch")]
     for system, allowed in (("darwin", True), ("linux", False), ("win32", False)):
         (pin,) = (each for each in pins if each.marker.evaluate({"sys_platform": system}))
-        assert "2.13.0" in pin.specifier and ("2.11.0" in pin.specifier) == allowed
+        assert "2.16.0" in pin.specifier and ("2.11.0" in pin.specifier) == allowed

@@ -5,7 +5,6 @@ defaults:
 inputs:
   feature_scale: 0  # ACM-DBLP's features are equal for aligned authors, which gives anchors away
 evaluation:
-  control: false  # the sweep has its own
   control: false  # single has jobs of its own
 hydra:
   sweeper:

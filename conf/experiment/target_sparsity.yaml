@@ -4,7 +4,6 @@ defaults:
   - override /dataset: acm_dblp
 target: acm
 evaluation:
-  control: false  # the sweep has its own
   control: false  # single has jobs of its own
 hydra:
   sweeper:

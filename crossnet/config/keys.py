@@ -35,11 +35,8 @@ def root_settings() -> dict[str, Any]:
     """The defaults of the settings that belong to no group."""
     import yaml
 
-    return {
-        name: it
-        for name, it in yaml.safe_load(conf_text("config")).items()
-        if name not in ("defaults", "hydra")
-    }
+    root = yaml.safe_load(conf_text("config"))
+    return {name: value for name, value in root.items() if name not in ("defaults", "hydra")}
 
 
 def choices(group: str) -> list[str]:

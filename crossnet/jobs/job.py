@@ -1,6 +1,8 @@
 """A whole job: from a config to a finished run folder."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +15,23 @@ from crossnet.runs.folder import RunFolder
 if TYPE_CHECKING:
     from crossnet.data.study import Study
 
+# Lightning, torch, DGL and W&B set these when they are first used, and do not need them afterwards.
+SET_BY_LIBRARIES = ["PYTORCH_NVML_BASED_CUDA_CHECK", "USE_LIBUV", "TORCHINDUCTOR_CACHE_DIR"]
+SET_BY_LIBRARIES += ["CUBLAS_WORKSPACE_CONFIG", "KMP_DUPLICATE_LIB_OK", "WANDB_SERVICE"]
 
+
+@contextmanager
+def _environment_restored() -> Iterator[None]:
+    before = {name: os.environ[name] for name in SET_BY_LIBRARIES if name in os.environ}
+    try:
+        yield
+    finally:
+        for name in set(SET_BY_LIBRARIES) - before.keys():
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+@_environment_restored()
 def run_job(config: dict[str, Any], path: Path, study: Study | None = None, *, resume: bool = False) -> bool:
     """Train into the folder `path`, going on from what an unfinished run of the same job left there.
 

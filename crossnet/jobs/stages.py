@@ -30,9 +30,6 @@ class Stages:
         self.fits: dict[str, Fitted] = {}
         self.folds: list[dict[str, str]] = []
 
-    def check(self, journal: Journal) -> None:
-        self.learner.check(self.names[0], journal)
-
     def fit(self, journal: Journal) -> str:
         """Every stage; returns the one that answers."""
         for stage, split in zip(self.names, self.splits, strict=True):
@@ -41,9 +38,8 @@ class Stages:
             self.folds.append(self._fit_fold(stage, journal))
         answering, tested = self.folds[-1]["test"], split.with_borrowed_links().graphs.values()
         if (self.plan.refit or self.splits[1:]) and any(len(it.train) < len(it.graph.links) for it in tested):
-            self.fits[answering := "refit"] = self.learner.refit(
-                split.with_all_links(), self.fits[stage], "refit", journal
-            )
+            answering, everything = "refit", split.with_all_links()
+            self.fits[answering] = self.learner.refit(everything, self.fits[stage], answering, journal)
         return answering
 
     def run(self, folder: RunFolder, journal: Journal) -> Metrics:
@@ -51,9 +47,8 @@ class Stages:
         fits, results = [self.fits[stage] for stage in self.names], []
         for fitted, split, stages in zip(fits, self.splits, self.folds, strict=True):
             scorers = {use: self.fits[stage].scorers for use, stage in stages.items()}
-            results.append(
-                (fitted.validation or {}) | evaluate(scorers, split, headline, self.plan.evaluation)
-            )
+            measured = evaluate(scorers, split, headline, self.plan.evaluation)
+            results.append((fitted.validation or {}) | measured)
         seconds = [each for fitted in fits for each in fitted.step_seconds]
         metrics = averaged(results) | fits[-1].figures
         metrics |= {"train/steps": len(seconds), "time/step_ms": 1000 * median(seconds)}
@@ -63,27 +58,20 @@ class Stages:
         for stage, fitted in self.fits.items():
             store.save_fit(stage, fitted.scorers, fitted.entities)
         save_curves(folder.path, fits[-1].curves)
-        graphs = [
-            name
-            for graph in fits[-1].scorers
-            for name in self.splits[-1].graphs[graph].graph.sides or [graph]
-        ]
+        last = self.splits[-1].graphs
+        graphs = [name for graph in fits[-1].scorers for name in last[graph].graph.sides or [graph]]
         chosen = {stage: it.chosen for stage, it in zip(self.names, fits, strict=True) if it.chosen}
-        stages = self.folds[-1] | {"predict": answering}
-        folder.finish(
-            graphs, stages, headline, metrics, folds=self.folds, chosen=chosen, dropped=fits[-1].dropped
-        )
+        stages, dropped = self.folds[-1] | {"predict": answering}, fits[-1].dropped
+        folder.finish(graphs, stages, headline, metrics, folds=self.folds, chosen=chosen, dropped=dropped)
         return metrics
 
     def _fit_fold(self, stage: str, journal: Journal) -> dict[str, str]:
         stages, settings = self._fit_for_both_parts(self.learner, stage, journal), self.plan.evaluation
-        part = (
-            settings.baselines and settings.control and last_part(self.learner.split, self.learner.headline)
-        )
-        if part and (control := self.learner.control(self.fits[stage])):
-            found = self._fit_for_both_parts(
-                control, CONTROL if stage == "train" else f"{stage}_{CONTROL}", journal
-            )
+        part = last_part(self.learner.split, self.learner.headline)
+        wanted = settings.baselines and settings.control
+        if part and wanted and (control := self.learner.control(self.fits[stage])):
+            name = CONTROL if stage == "train" else f"{stage}_{CONTROL}"
+            found = self._fit_for_both_parts(control, name, journal)
             stages[CONTROL] = found.get(part, found["test"])
         return stages
 

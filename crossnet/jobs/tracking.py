@@ -87,19 +87,17 @@ class Tracker:
         import wandb
 
         # The names of relations are the user's data.
-        metrics = {
-            key: it for key, it in metrics.items() if not key.rpartition("/")[2].startswith(BY_RELATION)
-        }
+        metrics = {key: value for key, value in metrics.items() if f"/{BY_RELATION}" not in key}
         rows: dict[tuple[str, str, str], dict[str, float]] = {}
         for key, value in metrics.items():
             if match := RESULT.fullmatch(key):
                 baseline, part, graph, metric = match.groups()
                 rows.setdefault((part, graph, baseline or self.model), {})[metric] = value
         names = list({name: None for row in rows.values() for name in row})
-        cells = [[*labels, *map(row.get, names)] for labels, row in rows.items()]
+        data = [[*labels, *map(row.get, names)] for labels, row in rows.items()]
         with self._guarded():
-            self.run.summary.update(dict(metrics))
-            table = wandb.Table(["part", "graph", "method", *names], cells)
+            self.run.summary.update(metrics)
+            table = wandb.Table(["part", "graph", "method", *names], data)
             # As a file of the run. Unbound, it would also become an artifact, which waits for the server.
             table.bind_to_run(self.run, "results", "summary")
             self.run.summary["results"] = table

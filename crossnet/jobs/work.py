@@ -43,7 +43,7 @@ def train(
     for each in (folder, workplace):
         each.check_data(source.data)
     study, stages = source.study, Stages(plan, source.splits(plan.split))
-    stages.check(_journal(folder, Tracker()))
+    stages.learner.check(stages.names[0], _journal(folder, Tracker()))
     if earlier := _earlier_metrics(folder):
         _check_extension(folder, config, stages.learner.most_steps, earlier)
     with tracking as tracker:

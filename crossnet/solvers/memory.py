@@ -19,7 +19,7 @@ from crossnet.solvers.spectrum import is_dense
 
 FIXED = 300_000_000  # compiled kernels, the trainer, and one chunk of a ranking
 FLOAT = 4
-PER_CELL, PER_EDGE = 100, 16
+PER_ENTRY, PER_EDGE = 100, 16
 # How many copies, counted in single precision, are alive at once:
 LBFGS = 28  # of the factors
 WEIGHTS, PRIOR = 4, 10  # of K, in making it, and in making the low-rank prior from it
@@ -54,7 +54,7 @@ def estimate(method: Method, problem: Problem, valid: Sequence[Links], test: Seq
     # A blend remembers each family's scores on each validation fold.
     scores = sum(_scores(problem, links, most) for links in valid for most in (VALID_SCORES, POOLED_SCORES))
     blending = FLOAT * (len(search.families) * scores + POOLED * pooled)
-    return FIXED + search.problems * search.cells * PER_CELL + kept + max(passing, blending)
+    return FIXED + search.problems * search.labelled * PER_ENTRY + kept + max(passing, blending)
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ class _Search:
         return max(1, len(self._values("emphasis")))
 
     @property
-    def cells(self) -> int:
-        """Labelled cells, with the negatives that the logistic loss draws."""
+    def labelled(self) -> int:
+        """The entries with a label, with the negatives that the logistic loss draws."""
         drawn = self.problem.feedback == "positives" and "logistic" in self._values("loss")
         return len(self.problem.train) * (1 + NEGATIVES * drawn)
 
@@ -106,7 +106,7 @@ class _Search:
             contracting = CONTRACTION * FLOAT * math.prod(levels[1:]) * method.factors**2
             solving = max(PRIOR * weights, 2 * weights + contracting + self._lbfgs(method.factors))
         else:
-            # A core for each way to take a side's eigenvectors or, if they are not all kept, its vertices.
+            # A core for each way to take a side's eigenvectors or, if they are not all kept, its nodes.
             cores = math.prod(rank + size * (rank < size) for size, rank in sides)
             field = FLOAT * (cores - problem.size * all(rank < size for size, rank in sides))
             solving = WEIGHTS * weights + 3 * field
@@ -116,9 +116,9 @@ class _Search:
         return kept, max(decomposing, solving)
 
     def _lbfgs(self, factors: int) -> float:
-        """On more than two sides, each cell's rows of the factors are gathered, and have gradients."""
+        """On more than two sides, each entry's rows of the factors are gathered, and have gradients."""
         shape = self.problem.shape
-        gathered = 2 * len(shape) * self.cells if len(shape) > 2 else 0
+        gathered = 2 * len(shape) * self.labelled if len(shape) > 2 else 0
         return FLOAT * factors * (LBFGS * sum(shape) + gathered)
 
     def _graphs(self, shares: Collection[float]) -> float:
@@ -136,7 +136,7 @@ class _Search:
 
 
 def _edges_by_links(problem: Problem, side: int) -> float:
-    """At most: vertices are similar only if they have a cell with the same rest, or borrow one."""
+    """At most: nodes are similar only if they have a link with the same rest, or borrow one."""
     size, rests = problem.shape[side], row_keys(np.delete(problem.index, side, axis=1))
     sharing = np.unique(rests, return_counts=True)[1].astype(float)
     growth = (1 + problem.one_set) * (1 + FILL_NEIGHBOURS * (~problem.has_evidence(side, False)).mean())

@@ -5,10 +5,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
 from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins import TorchCheckpointIO
@@ -17,6 +17,7 @@ from tqdm import tqdm
 from crossnet.errors import Stopped
 from crossnet.training.checkpoints import Checkpoints
 from crossnet.training.data import MultiGraphData
+from crossnet.training.learner import show_best
 from crossnet.training.module import LinkModule
 
 
@@ -36,36 +37,21 @@ class StepLogger(Logger):
         """The run's config has them."""
 
 
+@dataclass(eq=False)
 class Reporting(Callback):
     """Times each step, from the drawing of its batch, and moves the progress bar."""
 
-    def __init__(self, module: LinkModule, data: MultiGraphData, stage: str, label: str, show: bool) -> None:
-        self.module, self.data, self.stage = module, data, stage
-        self.bar = tqdm(
-            desc=label,
-            total=module.steps,
-            initial=module.progress.step,
-            unit="step",
-            disable=not show,
-            mininterval=0.5,
-        )
+    module: LinkModule
+    data: MultiGraphData
+    bar: tqdm
 
     def on_train_batch_end(self, trainer: Trainer, _: Any, outputs: Any, *__: Any) -> None:
-        if self.module.device.type == "cuda":
-            torch.cuda.synchronize()
-        self.module.count_step(float(outputs["loss"]), time.perf_counter() - self.data.step_began)
+        loss = float(outputs["loss"])  # which waits for a GPU to finish the step
+        self.module.count_step(loss, time.perf_counter() - self.data.step_began)
         self.bar.update()
 
     def on_validation_end(self, *_: Any) -> None:
-        metric, best = self.module.plan.stopping.metric, self.module.progress.best_value
-        self.bar.set_postfix_str(f"best valid {metric} {-best if metric == 'rmse' else best:.4f}", False)
-
-    def on_train_end(self, *_: Any) -> None:
-        self.bar.total = self.bar.n  # an early stop is not an unfinished job
-        self.bar.close()
-
-    def on_exception(self, *_: Any) -> None:
-        self.bar.close()
+        show_best(self.bar, self.module.plan.stopping.metric, self.module.progress.best_value)
 
 
 class CheckpointFiles(TorchCheckpointIO):
@@ -80,15 +66,15 @@ class CheckpointFiles(TorchCheckpointIO):
 
 
 class Saving(Callback):
-    """Saves after a step and its validation: at intervals, at the end, and before stopping for a signal.
+    """Saves after a step and its validation: at intervals, at the end, and before a stop.
 
-    Args:
-        validate_every: the steps between validations; None for no validation.
+    It also keeps `trainer.max_time`. Lightning's own timer would start anew in each phase, and would add
+    a validation that an unbroken run does not have.
     """
 
-    def __init__(self, module: LinkModule, checkpoints: Checkpoints, validate_every: int | None) -> None:
-        self.module, self.checkpoints, self.validate_every = module, checkpoints, validate_every
-        self.saved_at, self.saved_step = time.monotonic(), module.progress.step
+    def __init__(self, module: LinkModule, checkpoints: Checkpoints) -> None:
+        self.module, self.checkpoints = module, checkpoints
+        self.began, self.saved_at = 0.0, module.progress.seconds
         self.signal: int | None = None
 
     @contextmanager
@@ -100,6 +86,9 @@ class Saving(Callback):
         before = {number: signal.signal(number, self._receive) for number in (signal.SIGINT, signal.SIGTERM)}
         try:
             yield
+        except SystemExit:  # Lightning's answer to a SIGTERM that came before the first step
+            if not self.signal:
+                raise
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
@@ -107,42 +96,32 @@ class Saving(Callback):
             raise Stopped(self.signal)
 
     def on_train_start(self, *_: Any) -> None:
+        self.began = time.monotonic() - self.module.progress.seconds
         # Lightning has just added a handler, which could end the fit between two steps without saving.
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, self._receive)
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        if not self.validate_every or self.module.progress.step % self.validate_every:
+        if not trainer.enable_validation or trainer.global_step % (trainer.val_check_batch or 1):
             self._between_steps(trainer)
 
     def on_validation_end(self, trainer: Trainer, *_: Any) -> None:
         if not trainer.sanity_checking:
             self._between_steps(trainer)
 
-    def on_train_end(self, trainer: Trainer, *_: Any) -> None:
-        if self.saved_step < self.module.progress.step:  # as after trainer.max_time
-            self._save(trainer)
-
-    def on_exception(self, trainer: Trainer, _: Any, exception: BaseException) -> None:
-        # Lightning answers SIGTERM by exiting with status 0 at a point of its own, if it gets there first.
-        if isinstance(exception, SystemExit) and self.signal:
-            raise Stopped(self.signal) from None
-
     def _between_steps(self, trainer: Trainer) -> None:
+        module, progress = self.module, self.module.progress
         # Where there are several processes, all must save and stop together.
-        due = time.monotonic() - self.saved_at >= self.module.plan.checkpoint_seconds
-        stop, due = (
-            trainer.strategy.reduce_boolean_decision(each, all=False) for each in (bool(self.signal), due)
-        )
-        if stop or due or self.module.finished:
-            self._save(trainer)
-        if stop:
-            raise Stopped(self.signal or signal.SIGTERM)
-
-    def _save(self, trainer: Trainer) -> None:
-        self.module.check_finite()
-        trainer.save_checkpoint(self.checkpoints.path(self.module.total_step), weights_only=False)
-        self.saved_at, self.saved_step = time.monotonic(), self.module.progress.step
+        progress.seconds = module.plan.ranks.agreed(time.monotonic() - self.began)
+        if signalled := trainer.strategy.reduce_boolean_decision(bool(self.signal), all=False):
+            self.signal = self.signal or signal.SIGTERM
+        stop = signalled or module.out_of_time
+        if stop or module.finished or progress.seconds - self.saved_at >= module.plan.checkpoint_seconds:
+            module.check_finite()
+            trainer.save_checkpoint(self.checkpoints.path(module.total_step), weights_only=False)
+            self.saved_at = module.plan.ranks.agreed(time.monotonic() - self.began)
+        if stop:  # unlike an exception, this lets the step be logged; unlike `should_stop`, not validated
+            trainer.fit_loop.epoch_loop.max_steps = trainer.global_step
 
     def _receive(self, number: int, frame: Any) -> None:
         if self.signal and number == signal.SIGINT:

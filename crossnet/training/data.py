@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from pytorch_lightning import LightningDataModule
 
 from crossnet.evaluation.evaluator import Evaluator
 from crossnet.models.tensors import Batch
+from crossnet.training.batches import Drawer
 
 
 class MultiGraphData(LightningDataModule):
@@ -19,19 +21,13 @@ class MultiGraphData(LightningDataModule):
     saved generator.
     """
 
-    def __init__(
-        self,
-        draw: Callable[[int], Batch],
-        steps_per_epoch: int,
-        evaluators: Mapping[str, Evaluator],
-        seed: Sequence[int],
-    ) -> None:
+    def __init__(self, draw: Drawer, evaluators: Mapping[str, Evaluator], seed: Sequence[int]) -> None:
         super().__init__()
-        self.draw, self.steps_per_epoch, self.evaluators, self.seed = draw, steps_per_epoch, evaluators, seed
+        self.draw, self.evaluators, self.seed = draw, evaluators, seed
         self.step_began = 0.0
 
     def train_dataloader(self) -> Iterable[Batch]:
-        return _Epoch(self._next_batch, self.steps_per_epoch)
+        return _Epoch(self._next_batch, self.draw.batching.steps_per_epoch)
 
     def val_dataloader(self) -> Iterable[Evaluator]:
         return self.evaluators.values()
@@ -50,11 +46,12 @@ class MultiGraphData(LightningDataModule):
         return self.draw(step * self.trainer.world_size + rank)
 
 
+@dataclass(eq=False)
 class _Epoch:
     """With a length, Lightning does not draw ahead."""
 
-    def __init__(self, next_batch: Callable[[], Batch], steps: int) -> None:
-        self.next_batch, self.steps = next_batch, steps
+    next_batch: Callable[[], Batch]
+    steps: int
 
     def __len__(self) -> int:
         return self.steps

@@ -1,13 +1,15 @@
 """The learner for networks: one fit under Lightning, and a few more if some anchors are in doubt."""
 
-import gc
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+
+from torch.nn import Module
 
 from crossnet.console import say
 from crossnet.data.side_graphs import with_side_graphs
 from crossnet.data.split import Split
-from crossnet.models.model import LossSettings, Widths
+from crossnet.errors import CrossnetError
+from crossnet.models.model import LinkModel, LossSettings, Widths
 from crossnet.models.sharing import Sharing
 from crossnet.training.fit import Fit
 from crossnet.training.learner import Fitted, Journal, Learner
@@ -20,22 +22,22 @@ SECOND_CHANCES = 3  # each costs a fit
 
 class GradientLearner(Learner):
     def __init__(self, plan: Plan, split: Split) -> None:
+        graphs = with_side_graphs(split)
+        if graphs is not split and plan.recipe.regularizer and not graphs.alignments:
+            raise CrossnetError("no side has a graph for the regularizer to align; set regularizer=none")
         if plan.batch.check_memory:
-            check_memory(plan, with_side_graphs(split))
-        self.plan, self.split, self._first = plan, split, Fit(plan, split)
-        self.headline, self.most_steps = self._first.phases[-1].watched, self._first.ends[-1]
-        self.widths, self.sampled = self._first.model.widths, self._first.batching.sampled
-        self.notes = [f"training in mini-batches of {plan.batch.links:,} links for each graph"] * self.sampled
-
-    def check(self, stage: str, journal: Journal) -> None:
-        self._first.check(stage, journal)
+            check_memory(plan, graphs)
+        self.plan, self.split = plan, split
+        self._first = first = Fit(plan, split)
+        self.headline, self.phases = first.phases[-1].watched, len(first.phases)
+        self.most_steps = first.ends[-1]
+        self.widths, self.borrows = first.model.widths, _borrows(first.model, self.headline)
+        note = f"training in mini-batches of {plan.batch.links:,} links for each graph"
+        self.notes = [note] if first.batching.sampled else []
 
     def fit(self, stage: str, journal: Journal) -> Fitted:
         fitted = self._with_useful_anchors(stage, journal)
-        # The weights and the optimiser's state can be gigabytes, and what follows needs the room.
-        del self._first
-        if self.sampled:
-            gc.collect()
+        del self._first  # its weights can be gigabytes, and what follows needs the room
         return fitted
 
     def refit(self, split: Split, earlier: Fitted, stage: str, journal: Journal) -> Fitted:
@@ -43,11 +45,8 @@ class GradientLearner(Learner):
 
     def control(self, fitted: Fitted) -> Learner | None:
         recipe, headline = self.plan.recipe, self.headline
-        if fitted.entities is None:
-            borrows = type(recipe.sharing) is not Sharing and len(self.widths) > 1
-        else:
-            borrows = any(fitted.entities.partners[name] for name in headline)
-        if not (borrows or recipe.regularizer):
+        matched = fitted.entities is not None and any(fitted.entities.partners[name] for name in headline)
+        if not (matched or self.borrows):
             return None
         widths = Widths(recipe.widths.width, {name: self.widths[name] for name in headline})
         recipe = replace(recipe, widths=widths, sharing=Sharing(), regularizer=None, loss=LossSettings())
@@ -76,3 +75,15 @@ class GradientLearner(Learner):
             verdict = "left out, as validation is clearly better without" if name in best.dropped else "kept"
             say(f"{name}: few links recur across these anchors; {verdict}")
         return best
+
+
+def _borrows(model: LinkModel, names: Collection[str]) -> bool:
+    """Whether any of these graphs is drawn to another by a regularizer, or has weights in common with one."""
+    anchors = [model.data.anchors[name] for name in model.regularizers]
+    if any(each.left in names or each.right in names for each in anchors):
+        return True
+    # Matched nodes have rows of one table, which is shared even where none are matched.
+    kinds: list[Mapping[str, Module]] = [model.encoders]
+    kinds += [] if model.data.entities else [model.inputs, model.decoders]
+    weights = {name: {it for parts in kinds for it in parts[name].parameters()} for name in model.names}
+    return any(weights[name] & weights[other] for name in names for other in weights if other != name)

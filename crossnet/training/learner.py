@@ -1,10 +1,13 @@
 """Learners turn a split into scorers: by gradient steps, or by a search over closed forms."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from tqdm import tqdm
 
 from crossnet.alignment.entities import Entities
 from crossnet.data.split import Split
@@ -12,6 +15,7 @@ from crossnet.errors import CrossnetError
 from crossnet.evaluation.evaluator import Evaluator, Metrics
 from crossnet.scoring.scorer import Scorer
 from crossnet.training.checkpoints import Checkpoints
+from crossnet.training.plan import Plan
 
 Curves = dict[str, list[tuple[int, float]]]
 
@@ -30,8 +34,10 @@ class Journal:
     log: Callable[[str, int, Mapping[str, float]], None] = lambda *_: None
     resume_command: str = "crossnet resume"
 
-    def checkpoints(self, name: str) -> Checkpoints:
-        return Checkpoints(self.folder, name, self.inherited)
+    def checkpoints(self, stage: str, phases: int = 1) -> list[Checkpoints]:
+        """For each phase of the stage. The last has its plain name."""
+        names = [*(f"{stage}_phase{number}" for number in range(1, phases)), stage]
+        return [Checkpoints(self.folder, name, self.inherited) for name in names]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,17 +67,20 @@ class Learner(ABC):
 
     Attributes:
         headline: the graphs behind the overall metrics.
-        most_steps: that `fit` may take.
+        most_steps, phases: those that `fit` may take, and how many series of checkpoints it leaves.
     """
 
     split: Split
     headline: tuple[str, ...]
     most_steps: int
+    phases = 1
     notes: list[str]
 
-    @abstractmethod
     def check(self, stage: str, journal: Journal) -> None:
         """Refuse checkpoints from which `fit` could not go on."""
+        for checkpoints in journal.checkpoints(stage, self.phases):
+            if checkpoints.load_newest() and (taken := checkpoints.newest_step()) > self.most_steps:
+                raise CrossnetError(f"trainer.max_steps: this run has taken {taken} steps already")
 
     @abstractmethod
     def fit(self, stage: str, journal: Journal) -> Fitted:
@@ -84,6 +93,18 @@ class Learner(ABC):
     @abstractmethod
     def control(self, fitted: Fitted) -> Learner | None:
         """The same model without transfer; None if this one borrowed nothing."""
+
+
+@contextmanager
+def progress_bar(plan: Plan, label: str, done: int, total: int, unit: str) -> Iterator[tqdm]:
+    hidden = not plan.trainer["enable_progress_bar"] or plan.ranks.rank > 0
+    with tqdm(desc=label, total=total, initial=done, unit=unit, disable=hidden, mininterval=0.5) as bar:
+        yield bar
+        bar.total = bar.n  # an early stop is not an unfinished job
+
+
+def show_best(bar: tqdm, metric: str, merit: float) -> None:
+    bar.set_postfix_str(f"best valid {metric} {-merit if metric == 'rmse' else merit:.4f}", False)
 
 
 def check_stopping_metric(metric: str, evaluator: Evaluator) -> None:

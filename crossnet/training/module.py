@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +17,7 @@ from crossnet.models.model import LinkModel
 from crossnet.models.table import Table
 from crossnet.models.tensors import Batch
 from crossnet.scoring.scorer import Scorer
+from crossnet.training.calibration import as_ratings
 from crossnet.training.learner import Curves
 from crossnet.training.optimizers import Adagrad, RowAdam, clip_gradients
 from crossnet.training.plan import Plan
@@ -30,6 +31,7 @@ class Progress:
 
     Attributes:
         stale: validations since the last real gain, which set `mark`.
+        seconds, step_seconds, curves: of the earlier phases too.
     """
 
     step: int = 0
@@ -40,52 +42,55 @@ class Progress:
     mark: float = -math.inf
     stale: int = 0
     stopped_early: bool = False
+    seconds: float = 0.0
     step_seconds: list[float] = field(default_factory=list)
     curves: Curves = field(default_factory=dict)
+
+    def into_next_phase(self) -> Progress:
+        return Progress(seconds=self.seconds, step_seconds=self.step_seconds, curves=self.curves)
 
 
 class LinkModule(LightningModule):
     """Trains on batches, keeps the best weights, and stops when validation no longer improves.
 
     Args:
-        export: gives the watched graphs' scorers, for their `evaluators`.
         frozen: fixed (n, d) vectors of other graphs, to which the trained ones are still aligned.
-        steps: the most that the phase may take. first_step: those that earlier phases took.
-        sparse: whether Adam touches only the rows of a table that a step used.
+        last_step: by which the phase must be over, among the steps of all phases.
     """
 
-    def __init__(
-        self,
-        model: LinkModel,
-        plan: Plan,
-        export: Callable[[], Mapping[str, Scorer]],
-        evaluators: Mapping[str, Evaluator],
-        frozen: Mapping[str, Tensor],
-        steps: int,
-        first_step: int,
-        sparse: bool,
-    ) -> None:
+    def __init__(self, model: LinkModel, plan: Plan, frozen: Mapping[str, Tensor], last_step: int) -> None:
         super().__init__()
-        self.model, self.plan, self.export, self.evaluators = model, plan, export, evaluators
-        self.frozen, self.steps, self.first_step, self.sparse = frozen, steps, first_step, sparse
+        self.model, self.plan, self.frozen, self.last_step = model, plan, frozen, last_step
         self.tables = list(dict.fromkeys(each.weight for each in model.modules() if isinstance(each, Table)))
         names = self.named_parameters(remove_duplicate=False)
         # `Ranks.average` sees to the tables, and DDP refuses a model that leaves it no other weight.
         self.token = torch.nn.Parameter(torch.zeros(()), requires_grad=plan.ranks.count > 1)
-        self._ddp_params_and_buffers_to_ignore = [
-            name for name, each in names if any(each is it for it in self.tables)
-        ]
-        self.progress = Progress()
+        self._ddp_params_and_buffers_to_ignore = [name for name, it in names if it in set(self.tables)]
+        self.progress, self._sampled = Progress(), False
         self._scorers: Mapping[str, Scorer] = {}
-        self._values: dict[str, float] = {}
-
-    @property
-    def finished(self) -> bool:
-        return self.progress.stopped_early or self.progress.step >= self.steps
+        self._values: dict[Evaluator, float] = {}
 
     @property
     def total_step(self) -> int:
-        return self.first_step + self.progress.step
+        return len(self.progress.step_seconds)
+
+    @property
+    def steps_left(self) -> int:
+        return self.last_step - self.total_step
+
+    @property
+    def finished(self) -> bool:
+        return self.progress.stopped_early or self.steps_left <= 0
+
+    @property
+    def out_of_time(self) -> bool:
+        return self.progress.seconds >= self.plan.most_seconds
+
+    def restore(self, checkpoint: dict[str, Any] | None) -> None:
+        """Without a Trainer, which a finished phase does not need."""
+        if checkpoint:
+            self.load_state_dict(checkpoint["state_dict"])
+            self.on_load_checkpoint(checkpoint)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         settings = self.plan.optimizer
@@ -98,13 +103,14 @@ class LinkModule(LightningModule):
         return RowAdam(groups) if settings.method == "adam" else Adagrad(groups)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
+        self._sampled = any(graph.nodes is not None for graph in batch.encoded.values())
         losses = self.model.losses(batch, self.frozen)
         self.log_dict({f"loss/{name}": loss for name, loss in losses.items()}, batch_size=1)
         return losses["total"] + 0 * self.token if self.plan.ranks.count > 1 else losses["total"]
 
     def on_after_backward(self) -> None:
         self.plan.ranks.average(self.tables)  # before float16's check for overflow, so that all skip alike
-        if self.plan.optimizer.method == "adam" and not self.sparse:
+        if self.plan.optimizer.method == "adam" and not self._sampled:  # or only the used rows move
             for weight in self.tables:
                 if weight.grad is not None and weight.grad.is_sparse:
                     weight.grad = weight.grad.to_dense()
@@ -124,14 +130,13 @@ class LinkModule(LightningModule):
         self._record({"loss/total": loss})
 
     def on_validation_epoch_start(self) -> None:
-        self.check_finite()
-        with torch.autocast(self.device.type, enabled=False):  # as the final scorers are judged
-            self._scorers, self._values = self.export(), {}
+        self._begin_validation(self.trainer.datamodule.evaluators)  # type: ignore[attr-defined]
 
-    def validation_step(self, evaluator: Evaluator, batch_idx: int) -> None:
-        name, most = evaluator.graph.name, RESCORED_LINKS if self.plan.recipe.scores_pair_by_pair else None
+    def validation_step(self, evaluator: Evaluator, batch_idx: int = 0) -> None:
+        most = RESCORED_LINKS if self.plan.recipe.scores_pair_by_pair else None
         with torch.autocast(self.device.type, enabled=False):
-            self._values[name] = evaluator.quick(self._scorers[name], self.plan.stopping.metric, most)
+            scorer = as_ratings(self._scorers[evaluator.graph.name], evaluator.own)
+            self._values[evaluator] = evaluator.quick(scorer, self.plan.stopping.metric, most)
 
     def on_validation_epoch_end(self) -> None:
         if self.trainer.sanity_checking:
@@ -154,15 +159,15 @@ class LinkModule(LightningModule):
                 f"training diverged by step {self.total_step}; lower optimizer.lr and optimizer.table_lr"
             )
 
-    def keep_best(self) -> int:
+    def keep_best(self, evaluators: Mapping[str, Evaluator]) -> int:
         """Go back to the best weights, if the phase was ever validated; return the steps that they took."""
         progress = self.progress
         if progress.best is None:
             return progress.step
         if progress.step > progress.validated_step:
-            self.on_validation_epoch_start()
-            for place, evaluator in enumerate(self.evaluators.values()):
-                self.validation_step(evaluator, place)
+            self._begin_validation(evaluators)
+            for evaluator in evaluators.values():
+                self.validation_step(evaluator)
             self._keep_if_best()
         self.model.load_state_dict(progress.best)
         return progress.best_step
@@ -173,15 +178,17 @@ class LinkModule(LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.progress = Progress(**checkpoint["progress"])
 
+    def _begin_validation(self, graphs: Collection[str]) -> None:
+        self.check_finite()
+        with torch.autocast(self.device.type, enabled=False):  # as the final scorers are evaluated
+            self._scorers, self._values = self.model.export(graphs, False), {}
+
     def _keep_if_best(self) -> dict[str, float]:
         """Returns each graph's value, and "overall"."""
         # The metric of a handful of links is noise, which must not choose the other graphs' checkpoint.
-        steady = [
-            it for name, it in self._values.items() if self.evaluators[name].headline.sum() >= STEADY_LINKS
-        ]
-        values = self.plan.ranks.agreed(
-            self._values | {"overall": harmonic_mean(steady or self._values.values())}
-        )
+        steady = [value for it, value in self._values.items() if it.headline.sum() >= STEADY_LINKS]
+        values = {it.graph.name: value for it, value in self._values.items()}
+        values = self.plan.ranks.agreed(values | {"overall": harmonic_mean(steady or values.values())})
         progress, self._scorers = self.progress, {}
         progress.validated_step = progress.step
         if values["overall"] >= progress.best_value:  # of equals, the longer trained

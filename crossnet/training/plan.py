@@ -29,6 +29,19 @@ from crossnet.training.strategies import Phase
 RESERVED = {"callbacks", "plugins", "logger", "enable_checkpointing", "num_nodes", "barebones"}
 RESERVED |= {"fast_dev_run", "overfit_batches", "limit_train_batches", "accumulate_grad_batches"}
 RESERVED |= {"val_check_interval"}
+_LIMIT = Annotated[int, Ge(1)] | Literal[-1] | None
+# The arguments that crossnet reads. Lightning checks the others.
+TRAINER_TYPES: dict[str, Any] = {
+    "accelerator": Literal["auto", "cpu", "cuda", "gpu"],
+    "strategy": Literal["auto", "ddp"],
+    "precision": Literal[32, "32", "32-true", "16-mixed", "bf16-mixed"],
+    "max_steps": _LIMIT,
+    "max_epochs": _LIMIT,
+    "check_val_every_n_epoch": Count,
+    "limit_val_batches": Literal[0, 1] | None,  # validation takes every graph or none
+    "log_every_n_steps": Count,
+    "enable_progress_bar": bool,
+}
 WHOLE_SIZE = 500_000
 
 
@@ -86,6 +99,7 @@ class Plan:
     ranks: Ranks
     device: torch.device
     checkpoint_seconds: float
+    most_seconds: float
 
     @staticmethod
     def of(config: dict[str, Any]) -> Plan:
@@ -103,9 +117,8 @@ class Plan:
             config["feature"] if config["feature"]["_target_"] and Checked(config["feature"]) else None,
             bind(LossSettings, config["loss"], "loss")(),
         )
-        ranks = Ranks.of(
-            checked(config["trainer"].get("strategy", "auto"), Literal["auto", "ddp"], "trainer.strategy")
-        )
+        trainer = _trainer_arguments(config["trainer"])
+        ranks = Ranks.of(trainer.get("strategy", "auto"))
         return Plan(
             checked(config["seed"], Seed, "seed"),
             checked(config["target"], int | str | None, "target"),
@@ -117,11 +130,12 @@ class Plan:
             bind(OptimizerSettings, config["optimizer"], "optimizer")(),
             bind(StoppingSettings, config["stopping"], "stopping")(),
             EvaluationSettings.of(config),
-            _trainer_arguments(config["trainer"]),
+            trainer,
             bind(BatchSettings, config["batch"], "batch")(),
             ranks,
-            _device(config["trainer"], ranks),
+            _device(trainer, ranks),
             checked(config["checkpoint"]["every_seconds"], NonNegative, "checkpoint.every_seconds"),
+            _seconds(trainer.get("max_time")),
         )
 
     @property
@@ -133,10 +147,8 @@ class Plan:
         graphs, asked = split.graphs.values(), self.batch.sample
         if any(each.graph.relations is not None for each in graphs):
             return False
-        able = (
-            getattr(getattr(self.recipe.encoder, "func", None), "samples", False)
-            and self.recipe.decoder_class.samples
-        )
+        encoder = getattr(self.recipe.encoder, "func", None)
+        able = getattr(encoder, "samples", False) and self.recipe.decoder_class.samples
         if (asked or self.ranks.count > 1) and (asked is False or not able):
             raise CrossnetError(
                 "batch.sample=true and trainer.strategy=ddp train in mini-batches, which need encoder=gcn, "
@@ -145,30 +157,11 @@ class Plan:
         large = sum(each.graph.size + len(each.train) / 4 for each in graphs) > WHOLE_SIZE
         return (able and large) or self.ranks.count > 1 if asked is None else asked
 
-    def steps(self, steps_per_epoch: int, sampled: bool = False) -> int:
-        """The most that training may take."""
-        most = self.stopping.epochs * steps_per_epoch
-        return self.step_limit(steps_per_epoch) or (min(most, self.batch.most_steps) if sampled else most)
-
     def step_limit(self, steps_per_epoch: int) -> int | None:
         """The user's own, if there is one."""
         units = {"max_steps": 1, "max_epochs": steps_per_epoch}
-        return min(
-            (self.trainer[name] * it for name, it in units.items() if self.trainer[name] not in (None, -1)),
-            default=None,
-        )
-
-    @property
-    def most_seconds(self) -> float:
-        """`trainer.max_time`, as Lightning reads it."""
-        if (limit := self.trainer.get("max_time")) is None:
-            return math.inf
-        from pytorch_lightning.callbacks import Timer
-
-        try:
-            return Timer(limit).time_remaining() or 0
-        except Exception as error:
-            raise CrossnetError(f"trainer.max_time: {error}") from error
+        limits = [self.trainer[key] * it for key, it in units.items() if self.trainer[key] not in (None, -1)]
+        return min(limits, default=None)
 
     def phases(self, split: Split) -> list[Phase]:
         graphs, target = tuple(split.graphs), self.target
@@ -191,26 +184,25 @@ def _method(config: dict[str, Any]) -> Method | None:
 
 
 def _trainer_arguments(given: dict[str, Any]) -> dict[str, Any]:
-    for name in given:
-        if name in RESERVED:
-            raise CrossnetError(
-                f"trainer.{name}: crossnet manages this argument of Lightning's Trainer itself"
-            )
-    types: dict[str, Any] = {
-        "check_val_every_n_epoch": Count,
-        "log_every_n_steps": Count,
-        "enable_progress_bar": bool,
-    }
-    types["precision"] = Literal[32, "32", "32-true", "16-mixed", "bf16-mixed"]
-    types |= dict.fromkeys(["max_steps", "max_epochs"], Annotated[int, Ge(1)] | Literal[-1] | None)
-    return {name: checked(value, types.get(name, Any), f"trainer.{name}") for name, value in given.items()}
+    for name in sorted(RESERVED & given.keys()):
+        raise CrossnetError(f"trainer.{name}: crossnet manages this argument of Lightning's Trainer itself")
+    return {name: checked(it, TRAINER_TYPES.get(name, Any), f"trainer.{name}") for name, it in given.items()}
+
+
+def _seconds(max_time: Any) -> float:
+    """As Lightning reads it."""
+    if max_time is None:
+        return math.inf
+    from pytorch_lightning.callbacks import Timer
+
+    try:
+        return Timer(max_time).time_remaining() or 0
+    except Exception as error:
+        raise CrossnetError(f"trainer.max_time: expected DD:HH:MM:SS; got {max_time!r}") from error
 
 
 def _device(trainer: dict[str, Any], ranks: Ranks) -> torch.device:
-    accelerator = checked(
-        trainer["accelerator"], Literal["auto", "cpu", "cuda", "gpu"], "trainer.accelerator"
-    )
-    devices = trainer.get("devices", 1)
+    accelerator, devices = trainer["accelerator"], trainer.get("devices", 1)
     if not (devices in (1, "auto") or (isinstance(devices, list) and len(devices) == 1)):
         raise CrossnetError(
             f"trainer.devices: a process takes one device, such as 1 or [0]; for more, run {LAUNCH}"

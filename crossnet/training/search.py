@@ -3,9 +3,6 @@
 import math
 import time
 from dataclasses import replace
-from itertools import islice
-
-from tqdm import tqdm
 
 from crossnet.data.split import GraphSplit, HeldOut, Split
 from crossnet.data.splitters import splitter
@@ -19,7 +16,7 @@ from crossnet.solvers.memory import check_solver_memory
 from crossnet.solvers.problem import Problem
 from crossnet.solvers.spectrum import Spectrum
 from crossnet.solvers.tuning import Choice, Tuning, fit_choice
-from crossnet.training.learner import Fitted, Journal, Learner, check_stopping_metric
+from crossnet.training.learner import Fitted, Journal, Learner, check_stopping_metric, progress_bar, show_best
 from crossnet.training.plan import Plan
 
 STEADY_LINKS = 1000  # validation takes folds until they hold this many links
@@ -39,42 +36,19 @@ class SearchLearner(Learner):
         evaluators = [TableEvaluator(fold, TABLE, "valid", plan.evaluation) for fold in folds]
         for evaluator in evaluators[:1]:
             check_stopping_metric(plan.stopping.metric, evaluator)
-        self.notes = ["no links are held out for validation, so settings keep their starting values"] * (
-            not folds
-        )
+        note = "no links are held out for validation, so settings keep their starting values"
+        self.notes = [] if folds else [note]
         if plan.batch.check_memory:
             test = [held.links for part, held in split.graphs[TABLE].held_out.items() if part == "test"]
             check_solver_memory(self.method, whole, [each.held_out.links for each in evaluators], test)
-        problems = [
-            Problem(whole.axes, each.train, plan.device, plan.seed, self.spectra) for each in evaluators
-        ]
-        self.tuning = Tuning(
-            self.method, whole, list(zip(problems, evaluators, strict=True)), plan.stopping.metric
-        )
+        problems = (Problem(whole.axes, it.train, plan.device, plan.seed, self.spectra) for it in evaluators)
+        validations = list(zip(problems, evaluators, strict=True))
+        self.tuning = Tuning(self.method, whole, validations, plan.stopping.metric)
         self.most_steps = min(self.tuning.most_trials, plan.step_limit(1) or self.tuning.most_trials)
 
-    def check(self, stage: str, journal: Journal) -> None:
-        if (taken := len(self._restore(stage, journal))) > self.most_steps:
-            raise CrossnetError(f"trainer.max_steps: this run has taken {taken} steps already")
-
     def fit(self, stage: str, journal: Journal) -> Fitted:
-        tuning, done, metric = self.tuning, self._restore(stage, journal), self.plan.stopping.metric
-        checkpoints, name = journal.checkpoints(stage), f"valid/overall/{metric}"
-        began = time.perf_counter()
-        deadline, hidden = began + self.plan.most_seconds, not self.plan.trainer["enable_progress_bar"]
-        with tqdm(
-            desc="search", total=self.most_steps, initial=len(done), unit="trial", disable=hidden
-        ) as bar:
-            for merit in islice(tuning.trials(), self.most_steps - len(done)):
-                done.append((merit, time.perf_counter() - began))
-                state = {"merits": [list(each.items()) for each in tuning.merits], "trials": done}
-                checkpoints.save(state, checkpoints.path(len(done)))
-                journal.log(stage, len(done), {name: merit})
-                bar.set_postfix_str(f"best valid {metric} {max(done)[0]:.4f}", False)
-                bar.update()
-                if (began := time.perf_counter()) > deadline:
-                    break
-            bar.total = bar.n  # an early end is not an unfinished job
+        tuning, name = self.tuning, f"valid/overall/{self.plan.stopping.metric}"
+        done = self._search(stage, journal, name)
         choice, folds = tuning.choose()
         tuning.folds = []  # frees their graphs and labels
         metrics = averaged(folds, spread=False)
@@ -95,12 +69,25 @@ class SearchLearner(Learner):
         plan = replace(self.plan, method=self.method.without_graphs())
         return SearchLearner(plan, self.split.alone(self.headline))
 
-    def _restore(self, stage: str, journal: Journal) -> list[tuple[float, float]]:
-        """The merit and the seconds of each trial that was done."""
-        if (state := journal.checkpoints(stage).load_newest()) is None:
-            return []
-        self.tuning.merits = [dict(each) for each in state["merits"]]
-        return state["trials"]
+    def _search(self, stage: str, journal: Journal, logged_as: str) -> list[tuple[float, float]]:
+        """The merit and the seconds of each trial, going on from those in the checkpoint."""
+        plan, tuning, (checkpoints,), done = self.plan, self.tuning, journal.checkpoints(stage), []
+        if state := checkpoints.load_newest():
+            tuning.merits, done = [dict(each) for each in state["merits"]], state["trials"]
+        trials, label = tuning.trials(), "search" if stage == "train" else stage
+        with progress_bar(plan, label, len(done), self.most_steps, "trial") as bar:
+            # However short the time is, there must be one setting to choose.
+            while not done or (len(done) < self.most_steps and sum(it for _, it in done) < plan.most_seconds):
+                began = time.perf_counter()
+                if (merit := next(trials, None)) is None:
+                    break
+                done.append((merit, time.perf_counter() - began))
+                state = {"merits": [list(each.items()) for each in tuning.merits], "trials": done}
+                checkpoints.save(state, checkpoints.path(len(done)))
+                journal.log(stage, len(done), {logged_as: merit})
+                show_best(bar, plan.stopping.metric, max(done)[0])
+                bar.update()
+        return done
 
     def _fitted(self, split: Split, choice: Choice) -> Fitted:
         if not (scorer := fit_choice(self.method, self._problem(split), choice)).finite:

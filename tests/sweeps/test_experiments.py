@@ -7,6 +7,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from crossnet.config.compose import compose_overrides
 from crossnet.config.keys import choices
+from crossnet.config.unused import refuse_unused
 from crossnet.training.plan import Plan
 
 JOBS = {"table1": 150, "table2": 54, "beta": 30, "alpha": 27, "time": 21, "width": 72}
@@ -37,6 +38,7 @@ def test_an_experiments_first_and_last_jobs_are_accepted(command, name):
     for end in (0, -1):
         config = compose_overrides([f"experiment={name}", *(words[end] for words in settings.values())])
         assert not config["dataset"]["name"].startswith("demo")
+        refuse_unused(config)
         Plan.of(config)
 
 

@@ -19,7 +19,7 @@ PROBE = """
 import os, signal, torch
 from pathlib import Path
 from crossnet.readers.sets.demo import demo
-from crossnet.training.reporting import Reporting
+from crossnet.training.callbacks import Reporting
 
 def threads(people, anchors, seed):
     Path(f"threads-{os.getpid()}").write_text(str(torch.get_num_threads()))
@@ -28,7 +28,7 @@ def threads(people, anchors, seed):
 def pre_empted(people, anchors, seed):
     if seed:
         os.kill(os.getpid(), signal.SIGKILL)
-    def start(self, *_, start=Reporting.on_train_batch_start):
+    def start(self, *given, start=Reporting.on_train_batch_start):
         step = self.module.progress.step + 1
         again = Path("steps").exists() and str(step) in Path("steps").read_text().split()
         with open("steps", "a") as file:
@@ -37,7 +37,7 @@ def pre_empted(people, anchors, seed):
             signal.raise_signal(signal.SIGTERM)
         if step == 3 and not again:  # on which Submitit requeues the job
             signal.raise_signal(signal.SIGUSR2)
-        start(self)
+        start(self, *given)
     Reporting.on_train_batch_start = start
     return demo(people)
 """
@@ -129,13 +129,13 @@ def test_optuna_finds_the_best_on_validation_despite_failures(command, small, he
     assert command(*words).err.count("finished already") == len(files) == 6 - len(failures())
 
 
-def test_optuna_lowers_rmse(command, quick_words, here):
+def test_optuna_lowers_rmse(command, solver_words, here):
     rows = (f"u{i},m{j},{1 + (i % 3) * (j % 3)}" for i in range(12) for j in range(12))
     (here / "links.csv").write_text("\n".join(["left,right,value", *rows]))
     words = ["dataset=bipartite", "dataset.path=links.csv", "model=mc", "stopping.metric=rmse"]
     words += ["dataset.values=ratings"]
     words += ["hydra/sweeper=optuna", "hydra.sweeper.n_trials=2", "method.penalty=interval(0.01,1)"]
-    assert command(*quick_words, *words, "trainer.max_steps=1", "hydra.sweep.dir=sweep").status == 0
+    assert command(*solver_words, *words, "trainer.max_steps=1", "hydra.sweep.dir=sweep").status == 0
     values = [
         json.loads(file.read_text())["valid/overall/rmse"] for file in here.glob("sweep/*/metrics.json")
     ]

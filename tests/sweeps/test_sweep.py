@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from crossnet.training.reporting import Reporting
 
 import crossnet
+from crossnet.jobs import source
 from crossnet.sweeps.gpus import free_gpu, gpu_count
-from crossnet.training import source
+from crossnet.training.callbacks import Reporting
 from crossnet.training.plan import Plan
 
 
@@ -73,23 +73,24 @@ def test_a_signal_stops_a_sweep_and_its_command_finishes_it(command, small, runs
 
 
 @pytest.mark.parametrize(
-    ("dataset", "models", "divide"),
+    ("dataset", "models"),
     [
-        ({"dataset": "demo", "dataset.people": 100}, ["m13", "m3"], "split_study"),
-        ({"dataset": "demo_triples", "dataset.people": 100}, ["bridge", "m12"], "split_study"),
-        ({"dataset": "demo_bipartite", "dataset.readers": 60}, ["tk", "mc"], "split_cells"),
+        ({"dataset": "demo", "dataset.people": 100}, ["m13", "m3"]),
+        ({"dataset": "demo_triples", "dataset.people": 100}, ["bridge", "m12"]),
+        ({"dataset": "demo_bipartite", "dataset.readers": 60}, ["tk", "mc"]),
     ],
 )
 def test_jobs_share_data_and_splits_and_leave_them_as_they_were(
-    command, quick_words, here, monkeypatch, results, dataset, models, divide
+    command, quick_words, solver_words, here, monkeypatch, results, dataset, models
 ):
     calls = []
-    for name in ("read_study", divide):
+    for name in ("read_study", "split_folds"):
         work = getattr(source, name)
         monkeypatch.setattr(source, name, lambda *given, n=name, w=work: calls.append(n) or w(*given))
-    words = [*quick_words, *(f"{key}={value}" for key, value in dataset.items())]
+    quick = solver_words if "tk" in models else quick_words
+    words = [*quick, *(f"{key}={value}" for key, value in dataset.items())]
     assert command("-m", *words, f"model={','.join(models)}", "seed=0,1", "hydra.sweep.dir=sweep").status == 0
-    assert calls == ["read_study", divide, divide]
+    assert calls == ["read_study", "split_folds", "split_folds"]
     assert command(*words, f"model={models[1]}", "seed=1", "hydra.run.dir=alone").status == 0
     (last,) = here.glob(f"sweep/*-{models[1]}-seed1-*")
     assert results(last) == results("alone")

@@ -10,7 +10,7 @@ import pytest
 
 from crossnet.config.compose import compose
 from crossnet.data.split import split_study
-from crossnet.jobs.verbs import read_study
+from crossnet.jobs.source import read_study
 from crossnet.training.fit import Fit
 from crossnet.training.plan import Plan
 

@@ -3,6 +3,8 @@
 The meta device holds no values, so whatever needs one on the host fails there, as it would wait on a GPU.
 """
 
+from dataclasses import replace
+
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -24,18 +26,26 @@ class NothingFromTheHost(TorchDispatchMode):
 
 
 def stepper(fit, device):
-    module, batch = fit.module.to(device), fit.data.batch.to(device)
-    if hasattr(module.task, "seen"):
-        module.task.seen = module.task.seen.to(device)
+    """Drawing the batch is a part of the step."""
+    model = fit.model
+    samplers = {name: model.sampler(name) for name in model.names}  # which are set up once, on the host
+    for each in samplers.values():
+        vars(each).update({key: it.to(device) for key, it in vars(each).items() if hasattr(it, "to")})
+    model.sampler = samplers.get
+    tensors = ("graphs", "anchors", "shown", "pairs")
+    moved = {it: {name: each.to(device) for name, each in getattr(model.data, it).items()} for it in tensors}
+    model.data, fit.plan = replace(model.data, **moved), replace(fit.plan, device=device)
+    module, data = fit.phase(0)
     optimizer = module.configure_optimizers()
 
     def step():
         optimizer.zero_grad()
-        module.training_step(batch, 0).backward()
+        loss = module.training_step(data.draw(0), 0)
+        loss.backward()
         if isinstance(optimizer, Adagrad) or device.type != "meta":  # where torch has no fused Adam
             module.on_after_backward()
             optimizer.step()
-        return module.latest["loss/total"]
+        return loss
 
     return step
 

@@ -11,11 +11,11 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-from crossnet.training.reporting import Reporting
 
 import crossnet
 from crossnet import CrossnetError
 from crossnet.runs.folder import RunFolder
+from crossnet.training.callbacks import Reporting
 
 JOB = {"model": "m13", "refit": True}
 
@@ -149,7 +149,7 @@ def test_ctrl_c_while_the_model_is_built_can_be_resumed(command, here, quick_wor
         raise KeyboardInterrupt
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("crossnet.jobs.work.LinkWork", interrupt)
+        patch.setattr("crossnet.jobs.work.Stages", interrupt)
         assert command(*["-m"] * sweep, *quick_words, "dataset.people=100", "model=m13").status == 130
     (manifest,) = here.rglob("run.json")
     assert crossnet.resume(manifest.parent).metrics["train/steps"] == 4

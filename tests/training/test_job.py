@@ -1,9 +1,13 @@
+import os
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 
 import crossnet
 from crossnet.config.keys import choices
-from crossnet.models.model import LinkTask
+from crossnet.models.model import LinkModel
 
 PAPER_PRESETS = ["separated", "vgae", *(f"m{number}" for number in range(1, 14))]
 
@@ -26,8 +30,8 @@ def test_the_target_is_the_headline(train, strategy):
 
 @pytest.mark.parametrize("model", ["m13", "m3"])
 def test_exactly_n_steps(train, monkeypatch, model):
-    calls, losses = [], LinkTask.losses
-    monkeypatch.setattr(LinkTask, "losses", lambda *given: calls.append(1) or losses(*given))
+    calls, losses = [], LinkModel.losses
+    monkeypatch.setattr(LinkModel, "losses", lambda *given: calls.append(1) or losses(*given))
     run = train(model=model, trainer={"max_steps": 7, "limit_val_batches": 0})
     assert len(calls) == run.metrics["train/steps"] == run.metrics["train/best_step"] == 7
 
@@ -78,3 +82,17 @@ def test_refit_predicts_from_every_link_and_keeps_honest_metrics(train, ring, re
 def test_divergence_is_an_error(train):
     with pytest.raises(crossnet.CrossnetError, match="diverged"):
         train(optimizer={"lr": 1e30, "table_lr": 1e30})
+
+
+def test_the_environment_is_left_as_it_was(here):
+    """In a new process, since libraries set variables when they are first imported."""
+    script = """
+import os
+before = dict(os.environ)
+import crossnet
+crossnet.train(model="m5", dataset={"people": 60}, trainer={"max_steps": 1}, wandb={"mode": "offline"})
+assert dict(os.environ) == before, os.environ.items() ^ before.items()
+"""
+    environment = {name: it for name, it in os.environ.items() if not name.startswith(("PYTORCH_", "TORCH"))}
+    environment.pop("WANDB_SERVICE", None)
+    subprocess.run([sys.executable, "-c", script], env=environment, check=True)

@@ -6,10 +6,10 @@ import sys
 
 import pytest
 import torch
-from crossnet.training.reporting import Reporting
 
 import crossnet
 from crossnet import CrossnetError
+from crossnet.training.callbacks import Saving
 
 # Four steps of pretraining, four of fine-tuning, and a refit.
 JOB = [
@@ -23,7 +23,7 @@ JOB = [
 # Runs a job once for each moment, in a fork that sends itself a signal just before that file is renamed.
 KILLER = """
 import os, signal, sys
-import crossnet.jobs.work, torch._dynamo
+import crossnet.jobs.work, crossnet.training.gradient, torch._dynamo
 from crossnet.cli import run
 rename, moment = os.replace, 0
 def replace(*paths):
@@ -53,14 +53,14 @@ def unbroken(command, job, results):
 
 def signal_at(monkeypatch, number, stage, step):
     """Sends the signal as that step begins."""
-    start = Reporting.on_train_batch_start
+    start = Saving.on_train_batch_start
 
     def send(self, *arguments):
-        if (self.stage, self.module.progress.step + 1) == (stage, step):
+        if self.checkpoints.name.startswith(stage) and self.module.total_step + 1 == step:
             signal.raise_signal(number)
         start(self, *arguments)
 
-    monkeypatch.setattr(Reporting, "on_train_batch_start", send)
+    monkeypatch.setattr(Saving, "on_train_batch_start", send)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -142,7 +142,7 @@ def test_a_damaged_checkpoint_spares_the_one_before(train, results):
 
 
 def test_a_full_disk_spares_the_last_checkpoint(command, here, job, unbroken, results):
-    last = here / "run/checkpoints/train-0000003.ckpt"
+    last = here / "run/checkpoints/train_phase1-0000003.ckpt"
 
     def fsync(_):
         if last.exists():
@@ -152,7 +152,7 @@ def test_a_full_disk_spares_the_last_checkpoint(command, here, job, unbroken, re
         patch.setattr(os, "fsync", fsync)
         result = command(*job, "checkpoint.every_seconds=0", "hydra.run.dir=run")
     assert result.status == 1
-    assert result.err.endswith("train-0000004.ckpt: cannot write: No space left on device\n")
-    assert {file.name for file in last.parent.iterdir()} == {"train-0000002.ckpt", last.name}
+    assert result.err.endswith("train_phase1-0000004.ckpt: cannot write: No space left on device\n")
+    assert {file.name for file in last.parent.iterdir()} == {"train_phase1-0000002.ckpt", last.name}
     assert command("resume", "run=run").status == 0
     assert results("run") == unbroken

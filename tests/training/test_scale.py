@@ -5,7 +5,6 @@ import os
 import socket
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,14 +12,15 @@ import torch
 from torch.nn.functional import embedding
 
 import crossnet
+from crossnet.ops import memory
 from crossnet.ops.neighbours import sample_blocks
 from crossnet.ops.propagate import Adjacency
 from crossnet.runs.folder import RunFolder
-from crossnet.training import memory, plan
+from crossnet.training import plan
 from crossnet.training.fit import Fit
+from crossnet.training.memory import FIXED
 from crossnet.training.optimizers import ROW_PACE, RowAdam, clip_gradients
 
-pytest.importorskip("dgl")
 SAMPLED = {"batch.sample": True, "batch.links": 128}
 
 
@@ -40,16 +40,17 @@ def test_a_sampled_block_is_the_adjacency_on_average():
 @pytest.mark.parametrize("settings", [{"model": "m12"}, {"model": "bridge", "decoder": "dot"}], ids=str)
 def test_with_every_neighbour_a_mini_batch_has_the_vectors_of_the_whole_graph(fit_of, settings):
     fit = fit_of(**settings, **{"batch.sample": True, "batch.links": 5, "batch.neighbours": 999})
-    task, batch, seen = fit.module.task, fit.data.batch, {}
-    for name, decoder in task.decoders.items():
-        decoder.register_forward_pre_hook(lambda _, arguments, name=name: seen.update({name: arguments}))
-    task.losses(batch, task.names, {})["total"].backward()
-    for name, whole in task.embed(replace(batch, sampling=None), task.names).items():
-        vectors, graph = seen[name]
-        assert len(vectors) < len(whole) and torch.allclose(vectors, whole[graph.nodes], atol=1e-5)
-        links = set(map(tuple, batch.graphs[name].links.T.tolist()))
-        assert set(map(tuple, graph.nodes[graph.links].T.tolist())) <= links
-        assert task.inputs[name].table.weight.grad.is_sparse
+    model, batch, seen = fit.model, fit.phase(0)[1].draw(0), {}
+    for name, decoder in model.decoders.items():
+        decoder.loss = lambda *given, name=name, loss=decoder.loss: seen.update({name: given}) or loss(*given)
+    model.losses(batch, {})["total"].backward()
+    for name, whole in model.embed(model.names).items():
+        vectors, drawn = seen[name]
+        nodes = drawn.graph.nodes
+        assert len(vectors) < len(whole) and torch.allclose(vectors, whole[nodes], atol=1e-5)
+        links = set(map(tuple, model.data.graphs[name].links.T.tolist()))
+        assert set(map(tuple, nodes[drawn.links].T.tolist())) <= links
+        assert model.inputs[name].table.weight.grad.is_sparse
 
 
 def test_only_the_rows_of_a_sparse_gradient_move():
@@ -102,7 +103,8 @@ def test_clipping_works_in_mixed_precision(train, sample):
 
 def test_the_smallest_mini_batch_still_has_an_anchor(fit_of):
     fit = fit_of(model="m12", **{"batch.sample": True, "batch.links": 1})
-    assert fit.module.training_step(fit.data.batch, 0).isfinite()
+    module, data = fit.phase(0)
+    assert module.training_step(data.draw(0), 0).isfinite()
 
 
 @pytest.mark.parametrize("model", ["bridge", "vgae", "m3", "m13"])
@@ -148,19 +150,19 @@ def test_what_cannot_work_is_refused(command, words, message):
 def test_what_cannot_work_under_torchrun_is_refused(command, monkeypatch, words, message):
     for name, value in {"RANK": 0, "WORLD_SIZE": 2, "LOCAL_RANK": 0, "LOCAL_WORLD_SIZE": 2}.items():
         monkeypatch.setenv(name, str(value))
-    monkeypatch.setattr(memory, "free_bytes", lambda _: 1.5 * memory.FIXED)
+    monkeypatch.setattr(memory, "free_memory", lambda: 1.5 * FIXED)
     result = command("dataset.people=100", "trainer.accelerator=cpu", *words.split())
     assert result.status == 1 and message in result.err
 
 
 def test_wide_weights_count_towards_memory_in_mini_batches_too(command, quick_words, monkeypatch):
-    monkeypatch.setattr(memory, "free_bytes", lambda _: 1.2e9)
+    monkeypatch.setattr(memory, "free_memory", lambda: 1.2e9)
     result = command("encoder.width=8192", *quick_words)
     assert result.status == 1 and "1.2 GB is free; lower encoder.width" in result.err
 
 
 def test_the_bases_of_an_rgcn_count_towards_its_memory(command, monkeypatch):
-    monkeypatch.setattr(memory, "free_bytes", lambda _: 1e9)
+    monkeypatch.setattr(memory, "free_memory", lambda: 1e9)
     result = command("dataset=demo_triples", "model=m12", "encoder.bases=5000")
     assert result.status == 1 and "lower encoder.bases" in result.err
 
@@ -172,7 +174,7 @@ def test_a_failed_allocation_is_one_line(command, monkeypatch):
 
 
 def test_a_job_that_cannot_fit_is_refused_with_the_setting_to_change(command, quick_words, monkeypatch, here):
-    monkeypatch.setattr(memory, "free_bytes", lambda _: 1.2e9)
+    monkeypatch.setattr(memory, "free_memory", lambda: 1.2e9)
     result = command("inputs.table_width=16384", *quick_words)
     assert result.status == 1 and "1.2 GB is free; set batch.sample=true" in result.err
     assert not list(here.iterdir())
@@ -202,22 +204,21 @@ def in_two_processes(*words):
 SPY = """
 import json, os, sys
 from crossnet import cli
-from crossnet.models.model import LinkTask
+from crossnet.models.model import LinkModel
 
-steps, encode, export = [], LinkTask._encode, LinkTask.export
+steps, losses, export = [], LinkModel.losses, LinkModel.export
 
-def spy_on_steps(task, graphs, names):
-    if task.training:
-        graph = next(iter(graphs.values()))
-        steps.append((graph.targets if graph.nodes is None else graph.nodes[graph.links]).T.tolist())
-    return encode(task, graphs, names)
+def spy_on_steps(model, batch, frozen):
+    drawn = next(iter(batch.graphs.values()))
+    steps.append((drawn.links if drawn.graph.nodes is None else drawn.graph.nodes[drawn.links]).T.tolist())
+    return losses(model, batch, frozen)
 
-def spy_on_weights(task, *arguments):
-    seen = {"steps": steps, "weights": [float(each.double().sum()) for each in task.parameters()]}
+def spy_on_weights(model, *arguments):
+    seen = {"steps": steps, "weights": [float(each.double().sum()) for each in model.parameters()]}
     json.dump(seen, open(f"rank{os.environ['RANK']}.json", "w"))
-    return export(task, *arguments)
+    return export(model, *arguments)
 
-LinkTask._encode, LinkTask.export = spy_on_steps, spy_on_weights
+LinkModel.losses, LinkModel.export = spy_on_steps, spy_on_weights
 sys.exit(cli.run(sys.argv[1:]))
 """
 
@@ -231,7 +232,8 @@ def test_two_processes_divide_the_work_and_one_writes(here, fit_of, data):
     result = in_two_processes("spy.py", *words, *data)
     first, second = (json.loads((here / f"rank{rank}.json").read_text()) for rank in range(2))
     assert first["weights"] == second["weights"] and first["steps"][0] != second["steps"][0]
-    alone = fit_of(**{"dataset.people": 150}, dataset="demo_triples").data.batch.graphs["en"].per_step
+    _, one_process = fit_of(**{"dataset.people": 150}, dataset="demo_triples").phase(0)
+    alone = one_process.draw(0).graphs["en"].links.shape[1]
     assert len(first["steps"][0]) == (32 if "refit=true" in data else -(-alone // 2))
     (folder,) = (here / "outputs").iterdir()
     assert result.stdout.count("Test links") == 1 == len(list(folder.glob("wandb/offline-run-*")))

@@ -107,7 +107,8 @@ def test_the_summary_and_table_hold_the_kept_checkpoint(train, server):
     run = train(model="m13", wandb={"mode": "online"}, **settings)
     summary = server.streamed("wandb-summary.json")[-1]
     assert summary.items() >= run.metrics.items()
-    assert summary["valid/overall/auc"] != server.streamed("wandb-history.jsonl")[-1]["valid/overall/auc"]
+    *_, last = (row for row in server.streamed("wandb-history.jsonl") if "valid/overall/auc" in row)
+    assert summary["valid/overall/auc"] != pytest.approx(last["valid/overall/auc"])
     assert not [key for key in summary if key.startswith("loss/")]
     (file,) = run.path.glob(f"wandb/*/files/{summary['results']['path']}")
     table = json.loads(file.read_text())
@@ -118,8 +119,8 @@ def test_the_summary_and_table_hold_the_kept_checkpoint(train, server):
 
 def test_each_curve_has_its_stages_step_axis(train, here):
     network = train(model="m13", refit=True, wandb={"mode": "offline"})
-    cells = {"dataset": "demo_bipartite", "dataset.readers": 60, "split.folds": 2, "wandb.mode": "offline"}
-    solver = crossnet.train(model="tk", trainer={"max_steps": 1}, **cells)
+    table = {"dataset": "demo_bipartite", "dataset.readers": 60, "split.folds": 2, "wandb.mode": "offline"}
+    solver = crossnet.train(model="tk", trainer={"max_steps": 1}, **table)
     wandb.teardown()
     found = {}
     for folder in (network.path, solver.path):
@@ -203,19 +204,19 @@ def test_a_sweep_agent_drives_the_command_line(quick_words, here, server, monkey
         ("bipartite", ["dataset=bipartite", "dataset.path=links.csv", "dataset.values=ratings", "model=mc"]),
     ],
 )
-def test_the_workspace_shows_what_a_run_logs(command, quick_words, here, server, kind, data):
+def test_the_workspace_shows_what_a_run_logs(command, quick_words, solver_words, here, server, kind, data):
     rows = (f"u{i},m{j},{1 + (i % 3) * (j % 3)}" for i in range(12) for j in range(12))
     (here / "links.csv").write_text("\n".join(["left,right,value", *rows]))
-    assert command(*quick_words, *data, "wandb.mode=online").status == 0
+    words = solver_words if kind == "bipartite" else quick_words
+    assert command(*words, *data, "wandb.mode=online").status == 0
     result = command("workspace", "entity=us", f"kind={kind}")
     assert result.status == 0, result.err
     assert "/us/crossnet?nw=" in result.out
     (view,) = server.calls("UpsertView2")
     sections = json.loads(view["spec"])["section"]["panelBankConfig"]["sections"]
     panels = [panel["config"] for section in sections for panel in section["panels"]]
-    logged = {
-        key for name in ("summary.json", "history.jsonl") for key in server.streamed(f"wandb-{name}")[-1]
-    }
+    rows = [server.streamed("wandb-summary.json")[-1], *server.streamed("wandb-history.jsonl")]
+    logged = {key for row in rows for key in row}
     shown = {key.removeprefix("summary:") for panel in panels for key in panel.get("metrics", [])}
     assert shown and shown <= logged
     assert panels[0]["metrics"][0].endswith("/map" if kind == "bipartite" else "/mrr")
@@ -261,3 +262,10 @@ def test_the_callers_run_is_left_alone(train, here, monkeypatch):
     wandb.teardown()
     (logged,) = (values(each.item) for each in of_kind(here, "history"))
     assert logged["later"] == 2
+
+
+def test_the_names_of_relations_are_never_sent(train, ring, server):
+    triples = ring().set_axis(["head", "tail"], axis=1).assign(relation=["private/one", "private two"] * 60)
+    run = train(triples, wandb={"mode": "online"}, evaluation={"baselines": True})
+    assert [key for key in run.metrics if "private" in key]
+    assert "test/overall/mrr" in server.text() and "private" not in server.text()

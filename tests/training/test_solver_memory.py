@@ -8,7 +8,7 @@ import pytest
 
 import crossnet
 from crossnet import CrossnetError
-from crossnet.training import cell_work, memory
+from crossnet.ops import memory
 
 QUIET = {"trainer.enable_progress_bar": False, "wandb.mode": "disabled", "trainer.accelerator": "cpu"}
 
@@ -17,9 +17,9 @@ class Accepted(Exception):
     pass
 
 
-def table(shape, cells):
+def table(shape, rows):
     random = np.random.default_rng(0)
-    index = {name: random.integers(size, size=cells) for name, size in zip("abc", shape, strict=False)}
+    index = {name: random.integers(size, size=rows) for name, size in zip("abc", shape, strict=False)}
     links = pd.DataFrame(index).drop_duplicates()
     ring = [pd.DataFrame({"source": range(size), "target": np.roll(range(size), 1)}) for size in shape]
     sides = {name: {"edges": edges} for name, edges in zip(index, ring, strict=True)}
@@ -42,7 +42,7 @@ def start(monkeypatch, tmp_path):
         assert not (tmp_path / "run").exists()
         return str(raised.value) or None
 
-    monkeypatch.setattr(cell_work.CellWork, "_learner", accept)
+    monkeypatch.setattr("crossnet.training.learner.Learner.check", accept)
     return run
 
 
