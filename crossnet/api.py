@@ -86,15 +86,14 @@ def align(
 
     if isinstance(data, Run):
         data, run = None, data
+    question: dict[str, Any] = {"by": by, "nodes": nodes, "top": top, "out": out, "overwrite": overwrite}
     if run is not None:
         if data is not None or settings:
             raise CrossnetError(f"{next(iter(settings), 'data')}: give a run or data, not both")
-        return load(run).align(graphs, by=by, nodes=nodes, top=top, out=out, overwrite=overwrite)
+        return load(run).align(graphs, **question)
     from crossnet.jobs.verbs import align_config
 
-    return align_config(
-        *_configure(data, settings), graphs=graphs, by=by, nodes=nodes, top=top, out=out, overwrite=overwrite
-    )
+    return align_config(*_configure(data, settings), graphs=graphs, **question)
 
 
 def load(run: Run | str | Path) -> Run:

@@ -64,7 +64,8 @@ def main() -> NoReturn:
     if sys.argv[1:2] in (["predict"], ["embed"]):
         gc.disable()
     status = run(sys.argv[1:])
-    gc.freeze()
+    if "triton" not in sys.modules:  # which would list its frozen objects as leaks
+        gc.freeze()
     sys.exit(status)
 
 
@@ -168,10 +169,8 @@ def _align(words: list[str]) -> None:
         anchors = align_config(config, **question)
     _show(anchors.table, question)
     if anchors.metrics:
-        figures = "Hits@1 {hits@1:.4f}, Hits@10 {hits@10:.4f}, MRR {mrr:.4f}"
-        say(
-            ("With {known:,} anchors known and {held_out:,} held out: " + figures).format_map(anchors.metrics)
-        )
+        counts = "With {known:,} anchors known and {held_out:,} held out: ".format_map(anchors.metrics)
+        say(counts + "Hits@1 {hits@1:.4f}, Hits@10 {hits@10:.4f}, MRR {mrr:.4f}".format_map(anchors.metrics))
     elif question.get("by") != "inferred":
         say("No anchors were held out; see split.keep_anchors")
 

@@ -145,10 +145,16 @@ def test_predict_imports_nothing_of_training(train):
     subprocess.run([sys.executable, "-c", script, *words], check=True, stdout=subprocess.DEVNULL)
 
 
-def test_a_mistyped_trainer_argument_is_refused_without_loading_torch(here):
+def test_help_does_not_wait_for_torch():
+    script = "import sys; from crossnet.cli import run; assert run(['--help']) == 0;"
+    script += "assert not {'torch', 'pandas', 'hydra'} & {*sys.modules}"
+    subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)
+
+
+def test_a_mistyped_setting_is_refused_without_loading_torch(here):
     script = "import sys; from crossnet.cli import run; assert run(sys.argv[1:]) == 1;"
     script += "assert 'torch' not in sys.modules"
     result = subprocess.run(
-        [sys.executable, "-c", script, "trainer.max_stpes=5"], check=True, capture_output=True, text=True
+        [sys.executable, "-c", script, "batch.lniks=5"], check=True, capture_output=True, text=True
     )
-    assert "Did you mean 'max_steps'" in result.stderr
+    assert "Did you mean 'batch.links'" in result.stderr

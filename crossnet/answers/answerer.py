@@ -7,8 +7,8 @@ import pandas as pd
 
 from crossnet.answers.guests import Host
 from crossnet.answers.names import Directory
-from crossnet.answers.questions import Columns, Nodes, Question, Rows, checked_top, find_nodes, refuse
-from crossnet.answers.reading import ASKED, one_query, read_links, read_queries
+from crossnet.answers.questions import Nodes, Question, Rows, checked_top, find_nodes, refuse
+from crossnet.answers.reading import ASKED, Columns, one_query, read_links, read_queries
 from crossnet.answers.tables import ranked, vector_table, with_ids, with_scores
 from crossnet.data.links import Links
 from crossnet.data.matrices import known_answers
@@ -65,12 +65,8 @@ class Answerer:
     def vectors(self, nodes: Nodes | None) -> pd.DataFrame:
         found = find_nodes(self.directories[self.side], "nodes", nodes)
         answerer = self._about(found)
-        return vector_table(
-            answerer.sets[self.side],
-            answerer.scorer.embed(self.side, found),
-            answerer.evidence[self.side],
-            found,
-        )
+        vectors, evidence = answerer.scorer.embed(self.side, found), answerer.evidence[self.side]
+        return vector_table(answerer.sets[self.side], vectors, evidence, found)
 
     def links(self, pairs: Rows, columns: Columns, header: bool | None) -> tuple[Links, Links]:
         """The different links and non-links of a table to evaluate, among the graph's own nodes."""
@@ -86,15 +82,13 @@ class Answerer:
             refuse("{}: on a knowledge graph, give two of head, relation and tail, or queries", **nodes)
         if question.queries is not None:
             refuse("give queries or {}, not both", **nodes, **question.triple)
-            return read_queries(graph, question.queries, question.columns, question.header).find(
-                self.directories
-            )
+            table = read_queries(graph, question.queries, question.columns, question.header)
+            return table.find(self.directories)
         if graph.relations is not None:
             return one_query(graph, question.triple).find(self.directories)
         if self.ends > 2:
-            raise CrossnetError(
-                f"give pairs, or queries: a table with all but one of {', '.join(graph.roles)}"
-            )
+            sides = ", ".join(graph.roles)
+            raise CrossnetError(f"give pairs, or queries: a table with all but one of {sides}")
         asked = question.asked(self.directories[self.side])
         return filled(np.full((len(asked), 2), ASKED), self.side, asked)
 
@@ -109,9 +103,8 @@ class Answerer:
             if end < self.ends:
                 usable = usable & np.isin(np.arange(graph.size), allowed)
             places, answers = [asked[:0]], [asked[:0]]
-            for rows, fitting in (
-                candidates_by_type(graph, graph.links, queries[asked], end) if len(asked) else ()
-            ):
+            groups = candidates_by_type(graph, graph.links, queries[asked], end) if len(asked) else ()
+            for rows, fitting in groups:
                 answerable[asked[rows]] = fitting.any()
                 if len(among := np.flatnonzero(usable & fitting)):
                     known = known_answers(graph, graph.settled(), some := queries[asked[rows]], end)[:, among]
@@ -123,22 +116,17 @@ class Answerer:
             found.append(pd.DataFrame({"place": place, "answer": answer, **columns}))
         place, answer, rest = ranked(pd.concat(found), np.flatnonzero(~answerable))
         links = np.where(queries[place] == ASKED, answer[:, None], queries[place])
-        ends = {
-            role: (each, nodes) for role, each, nodes in zip(graph.roles, self.sets, links.T, strict=True)
-        }
-        return with_ids(
-            {role: ends[role] for role in (graph.roles if graph.relations is None else TRIPLES.ids)}, rest
-        )
+        ends = dict(zip(graph.roles, zip(self.sets, links.T, strict=True), strict=True))
+        return with_ids(ends if graph.relations is None else {it: ends[it] for it in TRIPLES.ids}, rest)
 
     def _has_evidence(self, tuples: np.ndarray) -> np.ndarray:
-        return np.all(
-            [known[it] | (it == ASKED) for known, it in zip(self.evidence, tuples.T, strict=True)], axis=0
-        )
+        ends = zip(self.evidence, tuples.T, strict=True)
+        return np.all([known[nodes] | (nodes == ASKED) for known, nodes in ends], axis=0)
 
     def _about(self, *nodes: np.ndarray) -> Answerer:
         """The answerer whose graph has all of these nodes, which may be other graphs'."""
         guests = any((each >= self.graph.size).any() for each in nodes)
-        return self._with_guests if self.host and (guests or self.host.bare_nodes) else self
+        return self._with_guests if self.host and (guests or any(map(len, self.host.bare))) else self
 
     @cached_property
     def _with_guests(self) -> Answerer:

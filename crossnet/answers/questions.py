@@ -1,6 +1,6 @@
 """The forms in which users put their questions."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from crossnet.answers.names import Directory
-from crossnet.answers.reading import read_names
+from crossnet.answers.reading import Columns, read_names
 from crossnet.errors import CrossnetError
 from crossnet.memory import free_memory
 
@@ -16,7 +16,6 @@ from crossnet.memory import free_memory
 type Nodes = Iterable[str | int] | str | Path
 # Pairs, triples or queries: a file, a data frame, or a list of tuples.
 type Rows = str | Path | pd.DataFrame | Iterable[Sequence[str | int | None]]
-type Columns = Mapping[str, str] | None
 FILE_TYPES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".parquet")
 MAX_ANSWERS = 200_000_000
 ANSWER_BYTES = 600  # for each row, from ranking to printing; reasons double it

@@ -22,6 +22,7 @@ from crossnet.readers.tables.implied import is_link, with_implied_roles
 from crossnet.readers.tables.table import TRIPLES, Source, as_frame, read_table
 from crossnet.readers.tables.values import Table
 
+type Columns = Mapping[str, str] | None  # the user's heading for each role
 ASKED = -1
 PAIRS = Layout(("source", "target"), named=("label",))
 
@@ -51,19 +52,16 @@ class NamedLinks:
 
     def labelled(self, graph: Graph, directories: Sequence[Directory]) -> tuple[Links, Links]:
         """The different links and non-links, in the rows whose names are all known. Others are counted."""
-        assert self.table is not None
-        known = np.all(
-            [each.has(names) for each, names in zip(directories, self.names.T, strict=True)], axis=0
-        )
+        table = self.table
+        assert table is not None
+        known = np.all([it.has(names) for it, names in zip(directories, self.names.T, strict=True)], axis=0)
         if not known.any():
             self.find(directories)  # which names the first
         if not known.all():
             say(f"pairs: rows with a name that the run does not know, left out: {np.count_nonzero(~known):,}")
-        if self.table.options.columns.get("label") and "label" not in self.table.roles:
-            raise missing_column(
-                self.table.label, "label", self.table.headings, self.table.layout, self.table.options
-            )
-        table = with_implied_roles(self.table).only(known)
+        if table.options.columns.get("label") and "label" not in table.roles:
+            raise missing_column(table.label, "label", table.headings, table.layout, table.options)
+        table = with_implied_roles(table).only(known)
         tuples = NamedLinks(self.names[known], table).find(directories)
         if graph.sides:
             parts = values.read_links(table, tuples, graph.links, remarks := list[str]())
@@ -71,14 +69,10 @@ class NamedLinks:
                 say(remark)
         else:
             pairs = tuples[:, :2] if graph.directed else np.sort(tuples)
-            rows, linked = (
-                Links(pairs, relation=None if graph.relations is None else tuples[:, 2]),
-                is_link(table),
-            )
-            parts = rows[linked], rows[~linked]
-        links, non_links = (
-            Links.union([it[(it.pairs[:, 0] != it.pairs[:, 1]) | (it.relation is not None)]]) for it in parts
-        )
+            rows = Links(pairs, relation=None if graph.relations is None else tuples[:, 2])
+            parts = rows[linked := is_link(table)], rows[~linked]
+        loops = graph.relations is not None  # only a triple may join a node to itself
+        links, non_links = (Links.union([it[loops | (it.pairs[:, 0] != it.pairs[:, 1])]]) for it in parts)
         if not links:
             raise CrossnetError(
                 "pairs: no row is a link between known nodes, so there is nothing to evaluate"
@@ -86,37 +80,26 @@ class NamedLinks:
         return links, non_links.without(links)
 
 
-def read_links(graph: Graph, rows: Any, columns: Mapping[str, str] | None, header: bool | None) -> NamedLinks:
+def read_links(graph: Graph, rows: Any, columns: Columns, header: bool | None) -> NamedLinks:
     """A table with a column for each of the graph's roles. Its other columns and its order are kept."""
-    layouts = list(map(values.table_layout, _spellings(graph))) or [
-        PAIRS if graph.relations is None else TRIPLES
-    ]
+    layouts = list(map(values.table_layout, _spellings(graph)))
+    layouts = layouts or [PAIRS if graph.relations is None else TRIPLES]
     source = _as_table("pairs", rows, layouts[0].ids)
     table = read_table(source, layouts, _options(layouts, columns, header), [], label="pairs")
     return NamedLinks(_names(graph, table, False), table, source)
 
 
-def read_queries(
-    graph: Graph, rows: Any, columns: Mapping[str, str] | None, header: bool | None
-) -> NamedLinks:
+def read_queries(graph: Graph, rows: Any, columns: Columns, header: bool | None) -> NamedLinks:
     """A table of all roles but one; or of all three of a triple, with a blank or ? in each row."""
     if graph.kind == "graphs":
         raise CrossnetError("queries: this graph has no relations; give node, nodes or pairs")
     spellings, triples = _spellings(graph) or [TRIPLES.ids], graph.relations is not None
-    layouts = [
-        replace(TRIPLES, advice="; head two columns with their roles, or write ? for what is asked")
-    ] * triples
+    advice = "; head two columns with their roles, or write ? for what is asked"
+    layouts = [replace(TRIPLES, advice=advice)] if triples else []
     layouts += [Layout(some) for roles in spellings for some in combinations(roles, len(roles) - 1)]
-    options = _options(layouts, columns, header)
+    source, options = _as_table("queries", rows, layouts[0].ids), _options(layouts, columns, header)
     # A stray header over triples is harmless: it asks for nothing, and so is refused below.
-    table = read_table(
-        _as_table("queries", rows, layouts[0].ids),
-        layouts,
-        options,
-        [],
-        label="queries",
-        trust_first_row=triples,
-    )
+    table = read_table(source, layouts, options, [], label="queries", trust_first_row=triples)
     for role in {role for roles in spellings for role in roles} - set(table.layout.ids):
         if not triples and options.find(role, table.headings):
             raise CrossnetError(
@@ -175,7 +158,7 @@ def _as_table(key: str, rows: Any, roles: tuple[str, ...]) -> Source:
     return pd.DataFrame(rows, columns=list(roles), dtype=object)
 
 
-def _options(layouts: Sequence[Layout], columns: Mapping[str, str] | None, header: bool | None) -> Options:
+def _options(layouts: Sequence[Layout], columns: Columns, header: bool | None) -> Options:
     mapped = {role: heading for role, heading in (columns or {}).items() if heading is not None}
     refuse_unknown("columns", mapped, dict.fromkeys(role for layout in layouts for role in layout.roles))
     return Options(mapped, header, prefix="")

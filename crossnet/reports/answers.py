@@ -64,7 +64,8 @@ def _caveats(comparison: Comparison, best: Variant, scope: str, score: float) ->
         caveats.append(" These are validation figures.")
     if len(variants) > 2 and not comparison.ranked([best], scope):
         caveats.append(" Nothing was validated, so this is the first model, not the best.")
-    baselines = {name: spread.mean for name, spread in comparison.baselines(variants, scope, metric).items()}
+    shown = comparison.baselines(variants, scope, metric)
+    baselines = {it.model: comparison.spread(it, scope, metric).mean for it in shown}
     top = max(baselines, key=lambda name: sign(metric) * baselines[name], default=None)
     if top and sign(metric) * (baselines[top] - score) > 0:
         caveats.append(f" The baseline {top} does better: {baselines[top]:.4f}.")

@@ -102,6 +102,5 @@ def _page(report: Report, folders: Sequence[Path]) -> str:
     jinja.filters["base64"] = lambda content: b64encode(content).decode()
     template = jinja.from_string((files("crossnet.reports") / "page.html").read_text("utf-8"))
     names = [folder.resolve().name for folder in folders]
-    return template.render(
-        name=", ".join(names[:3]) + ", …" * (len(names) > 3), report=report, metrics=METRICS
-    )
+    name = ", ".join(names[:3]) + ", …" * (len(names) > 3)
+    return template.render(name=name, report=report, metrics=METRICS)

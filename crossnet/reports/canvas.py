@@ -57,6 +57,7 @@ class Picture:
 
     @staticmethod
     def of(figure: Figure, name: str, title: str, caption: str) -> Picture:
+        _add_legend(figure)
         png, pdf = io.BytesIO(), io.BytesIO()
         figure.savefig(png, format="png", dpi=160)
         figure.set_layout_engine("none")  # laid out once is enough, and halves the time of the second file
@@ -102,14 +103,11 @@ def colours(comparison: Comparison) -> Colours:
     return {model: next(palettes[transfers]) for model, transfers in models.items()}
 
 
-def legend(figure: Figure) -> None:
-    """One for all the panels, below them."""
-    entries = {
-        text: handle
-        for axes in figure.axes
-        for handle, text in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
-    labels = sorted(entries, key=natural)
-    figure.legend(
-        [entries[it] for it in labels], labels, loc="outside lower center", ncols=min(7, len(labels))
-    )
+def _add_legend(figure: Figure) -> None:
+    """One for all the panels, below them, if anything has a label."""
+    entries: dict[str, Any] = {}
+    for axes in figure.axes:
+        entries |= {text: handle for handle, text in zip(*axes.get_legend_handles_labels(), strict=True)}
+    if labels := sorted(entries, key=natural):
+        handles = [entries[it] for it in labels]
+        figure.legend(handles, labels, loc="outside lower center", ncols=min(7, len(labels)))

@@ -6,8 +6,9 @@ from contextlib import suppress
 import numpy as np
 
 from crossnet.errors import CrossnetError
-from crossnet.reports.canvas import COLOURS, GREYS, MOST_LINES, Colours, Picture, label, legend, panels, short
+from crossnet.reports.canvas import COLOURS, GREYS, MOST_LINES, Colours, Picture, label, panels, short
 from crossnet.reports.comparison import METRICS, OVERALL, Comparison
+from crossnet.reports.statistics import Gain
 from crossnet.reports.variants import Variant
 from crossnet.runs.curves import load_curves
 
@@ -16,15 +17,12 @@ MOST_SEEDS = 5
 
 
 def gains(comparison: Comparison, _: Colours) -> Iterator[Picture]:
-    found = {
-        scope: {
-            each.model: gain
-            for each in comparison.featured(scope)
-            if (gain := comparison.gain(each, scope, comparison.metric))
-        }
-        for scope in comparison.scopes
-    }
-    if not (found := {scope: each for scope, each in found.items() if each}):
+    found: dict[str, dict[str, Gain]] = {}
+    for scope in comparison.scopes:
+        for variant in comparison.featured(scope):
+            if gain := comparison.gain(variant, scope, comparison.metric):
+                found.setdefault(scope, {})[variant.model] = gain
+    if not found:
         return
     order = dict.fromkeys(each.model for each in comparison.variants)
     models = [model for model in order if any(model in each for each in found.values())]
@@ -65,7 +63,6 @@ def learning(comparison: Comparison, colours: Colours) -> Iterator[Picture]:
             panel.plot(*points.T, marker=marker, color=colour, lw=1.1, alpha=0.8, label=label(each.model))
         panel.set_xlabel("Trial" if title.startswith("Search") else "Step")
         panel.locator_params("x", integer=True)
-    legend(figure)
     caption = f"A line for each run, up to {MOST_SEEDS} a model. Each model's loss has its own terms."
     caption += " A model is in the panels of the metric that it stops on."
     yield Picture.of(figure, "learning", "Learning curves", caption)
@@ -84,9 +81,8 @@ def _curve_title(name: str, variant: Variant) -> str | None:
 def time(comparison: Comparison, colours: Colours) -> Iterator[Picture]:
     best = {each.model: each for scope in reversed(comparison.scopes) for each in comparison.featured(scope)}
     shown = {each.model: best.get(each.model, each).times for each in comparison.conditions[0]}
-    figure, axes = panels(
-        ["Milliseconds a step", "Seconds of training"], 0.6 + 0.26 * len(shown), sharey=True
-    )
+    titles = ["Milliseconds a step", "Seconds of training"]
+    figure, axes = panels(titles, 0.6 + 0.26 * len(shown), sharey=True)
     for panel, name in zip(axes, ("step_ms", "seconds"), strict=True):
         mean, sd, _ = np.transpose([each[name] for each in shown.values()])
         fills = [GREYS[1] if colours[model] in GREYS else COLOURS[0] for model in shown]
@@ -94,7 +90,6 @@ def time(comparison: Comparison, colours: Colours) -> Iterator[Picture]:
         panel.set_yticks(range(len(shown)), map(short, shown))
         panel.set(xlim=0, ylim=(len(shown) - 0.4, -0.6))
         panel.grid(False, axis="y")
-    caption = (
-        "Mean ± sd, at each model's best settings. Training is steps × the median step, without evaluation."
-    )
+    caption = "Mean ± sd, at each model's best settings."
+    caption += " Training is steps × the median step, without evaluation."
     yield Picture.of(figure, "time", "Time", caption)

@@ -1,40 +1,32 @@
 """The runs on one data set under one protocol: the only runs that are ever compared."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from typing import Any, NamedTuple
 
 from crossnet.errors import unknown
 from crossnet.evaluation.metrics import CONTROL, LABELS
-from crossnet.reports.records import Record
-from crossnet.reports.statistics import Gain, Spread, on_common_splits, paired_gain
-from crossnet.reports.variants import (
-    CONDITION,
-    Variant,
-    controls,
-    differing,
-    in_order,
-    pool,
-    varied,
-)
+from crossnet.reports.records import Record, natural
+from crossnet.reports.statistics import BySeeds, Gain, Spread, on_common_splits, paired_gain
+from crossnet.reports.variants import CONDITION, Variant, controls, differing, in_order, pool, varied
 from crossnet.runs.merit import headline_metric
 
 # The metrics that a report may go by; by default the headline, or else the first that the runs have.
-CHOICES: tuple[str, ...] = (
-    "rmse",
-    "map",
-    "auc",
-    "ap",
-    "ndcg@3",
-    "ndcg@10",
-    "mrr",
-    "tail_mrr",
-    "hits@1",
-    "hits@10",
-)
-CHOICES += ("matched_auc", "given_auc", "given_ap")
-METRICS = {metric: LABELS[metric] for metric in CHOICES}
+CHOICES = "rmse map auc ap ndcg@3 ndcg@10 mrr tail_mrr hits@1 hits@10 matched_auc given_auc given_ap"
+METRICS = {metric: LABELS[metric] for metric in CHOICES.split()}
 OVERALL = "overall"
+KINDS_OF_LINK = {"mirrored_": "mirrored", "new_": "new", "unseen_": "unseen"}
+KINDS_OF_LINK |= {"new_rows_": "new rows", "new_columns_": "new columns", "new_both_": "both new"}
+
+
+class Breakdown(NamedTuple):
+    """Held-out links by "kind", "degree" or "distance". `groups` has each one's label by its keys' prefix."""
+
+    name: str
+    metric: str
+    groups: dict[str, str]
 
 
 class Comparison:
@@ -52,7 +44,8 @@ class Comparison:
         prefix = f"{self.part}/"
         names = [key.removeprefix(prefix).rpartition("/") for key in self.measured if key.startswith(prefix)]
         self.graphs = list(dict.fromkeys(graph for graph, _, _ in names if graph != OVERALL))
-        self.metrics = [each for each in METRICS if each in {name for _, _, name in names}]
+        self._names = {name for _, _, name in names}
+        self.metrics = [each for each in METRICS if each in self._names]
         headline = headline_metric(self.kind, records[0].protocol["evaluation.protocol"])
         self.metrics.sort(key=lambda each: each != headline)
         if metric is not None and self.metrics and metric not in self.metrics:
@@ -74,9 +67,20 @@ class Comparison:
             groups[variant.condition].append(variant)
         return list(groups.values())
 
-    def values(
-        self, variant: Variant, scope: str, metric: str, part: str = ""
-    ) -> dict[tuple[int, int], float]:
+    @cached_property
+    def breakdowns(self) -> list[Breakdown]:
+        """Runs store few metrics by degree and distance; if the report's is not one, another is shown."""
+        kinds = {prefix: it for prefix, it in KINDS_OF_LINK.items() if prefix + self.metric in self._names}
+        found = [Breakdown("kind", self.metric, kinds)] if kinds else []
+        for name in ("degree", "distance"):
+            for metric in (self.metric, "mrr", "map"):
+                pattern = re.compile(rf"(by_{name}_([^_]+)_){re.escape(metric)}")
+                if matches := list(filter(None, map(pattern.fullmatch, sorted(self._names, key=natural)))):
+                    found.append(Breakdown(name, metric, {match[1]: match[2] for match in matches}))
+                    break
+        return found
+
+    def values(self, variant: Variant, scope: str, metric: str, part: str = "") -> BySeeds:
         return variant.values(f"{part or self.part}/{scope}/{metric}") if _covers(variant, scope) else {}
 
     def spread(self, variant: Variant, scope: str, metric: str, part: str = "") -> Spread:
@@ -84,9 +88,7 @@ class Comparison:
 
     def ranked(self, variants: Iterable[Variant], scope: str) -> list[Variant]:
         """Those that were validated on `scope`, the best first. Test figures play no part."""
-        valid = {
-            each: found for each in variants if (found := self.values(each, scope, self.metric, "valid"))
-        }
+        valid = {it: found for it in variants if (found := self.values(it, scope, self.metric, "valid"))}
         merit = dict(zip(valid, on_common_splits(valid.values()), strict=True))
         return sorted(valid, key=lambda variant: -sign(self.metric) * merit[variant])
 
@@ -134,26 +136,31 @@ class Comparison:
         kept += [each for each in ranked if not each.transfers][: max(2, most - len(kept))]
         return [each for each in featured if each in kept]
 
-    def baselines(self, variants: Sequence[Variant], scope: str, metric: str) -> dict[str, Spread]:
+    def baselines(self, variants: Sequence[Variant], scope: str, metric: str) -> list[Variant]:
         """A baseline depends on the split alone, so each split counts once.
 
         An own control depends on the settings too. The best variant's is shown, unless it is not used.
         """
         runs = [run for each in variants if _covers(each, scope) for run in each.runs.values()]
-        found = {}
+        shares = {key: it for key, it in variants[0].settings.items() if CONDITION.fullmatch(key)}
+        found = []
         for name in self._baseline_names:
             key = f"baselines/{name}/{self.part}/{scope}/{metric}"
-            if by_split := {run.seeds[0]: run.metrics[key] for run in runs if key in run.metrics}:
-                found[name] = Spread.of(by_split.values())
-        best = self.pick([each for each in variants if self.control(each, scope) is each.own_control], scope)
-        if best and (spread := self.spread(best.own_control, scope, metric)).runs:
-            found[CONTROL] = spread
-        return found
+            by_split = {(run.seeds[0], 0): run for run in runs if key in run.metrics}
+            found.append(Variant(shares | {"model": name}, by_split, name))
+        using_own = [each for each in variants if self.control(each, scope) is each.own_control]
+        if best := self.pick(using_own, scope):
+            found.append(Variant(shares | {"model": best.own_control.model}, best.runs, CONTROL))
+        return [each for each in found if self.values(each, scope, metric)]
 
     @cached_property
     def _baseline_names(self) -> list[str]:
         names = dict.fromkeys(key.split("/")[1] for key in self.measured if key.startswith("baselines/"))
         return [name for name in names if name != CONTROL]
+
+    def labels(self, variant: Variant) -> dict[str, Any]:
+        """What the first columns of a table say of it."""
+        return {key: variant.settings.get(key) for key in ("model", *self.keys)}
 
     def name(self, variant: Variant) -> str:
         """The model, and its values of the settings that were tuned."""
@@ -174,9 +181,8 @@ def sign(metric: str) -> int:
 def comparisons(records: Sequence[Record], metric: str | None) -> list[Comparison]:
     groups = defaultdict(list)
     for record in records:
-        data = frozenset(record.manifest["data"].items())
-        protocol = frozenset(record.protocol.items())
-        groups[record.kind, data, protocol].append(record)
+        data, protocol = record.manifest["data"].items(), record.protocol.items()
+        groups[record.kind, frozenset(data), frozenset(protocol)].append(record)
     firsts = [group[0] for group in groups.values()]
     return [Comparison(_title(group[0], firsts), group, metric) for group in groups.values()]
 

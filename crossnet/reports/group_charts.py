@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
-from matplotlib.axes import Axes
 
-from crossnet.reports.canvas import GREYS, MOST_LINES, Colours, Picture, label, legend, panels
-from crossnet.reports.comparison import METRICS, Comparison
-from crossnet.reports.groups import Breakdown, breakdowns
+from crossnet.reports.canvas import GREYS, MOST_LINES, Colours, Picture, label, panels
+from crossnet.reports.comparison import METRICS, Breakdown, Comparison
 from crossnet.reports.variants import Variant
 
 LEAST_LINKS = 10
@@ -20,80 +18,59 @@ def by_group(comparison: Comparison, colours: Colours) -> Iterator[Picture]:
         for graph, variants in leaders.items()
     }
     as_gain = any(paired.values())
-    for by in breakdowns(comparison):
-        shown = {
-            graph: variants
-            for graph, variants in (paired if as_gain else leaders).items()
-            if _present(comparison, by, graph, variants)
-        }
-        if not shown:
+    shown = paired if as_gain else leaders
+
+    def point(variant: Variant, graph: str, metric: str) -> tuple[float, float]:
+        """A mean, and the length of its bar."""
+        if not as_gain:
+            return comparison.spread(variant, graph, metric)[:2]
+        gain = comparison.gain(variant, graph, metric)
+        return (gain.mean, gain.high - gain.mean) if gain else (np.nan, np.nan)
+
+    for by in comparison.breakdowns:
+        groups = {graph: it for graph in shown if (it := _groups(comparison, by, graph, shown[graph]))}
+        if not groups:
             continue
         title, axis, caption = _words(by.name, comparison.kind)
-        figure, axes = panels(list(shown))
-        for panel, (graph, variants) in zip(axes, shown.items(), strict=True):
-            _draw_groups(panel, comparison, by, graph, variants, colours, as_gain)
-            panel.set_xlabel(axis)
+        figure, axes = panels(list(groups))
+        for panel, (graph, ticks) in zip(axes, groups.items(), strict=True):
+            for order, each in enumerate(shown[graph]):
+                means, bars = np.transpose([point(each, graph, metric) for metric in ticks])
+                places = np.arange(len(ticks)) + 0.13 * (order - (len(shown[graph]) - 1) / 2)
+                colour, name = colours[each.model], label(each.model)
+                panel.errorbar(places, means, bars, fmt="o", color=colour, lw=1.2, label=name)
+            if as_gain:
+                panel.axhline(0, color=GREYS[0], linewidth=0.9)
+            panel.set_xticks(range(len(ticks)), ticks.values(), size=8)
+            panel.set(xlim=(-0.6, len(ticks) - 0.4), xlabel=axis)
+            panel.grid(False, axis="x")
         axes[0].set_ylabel(("Gain in " if as_gain else "") + METRICS[by.metric])
-        legend(figure)
         caption += " Bars are 95% intervals." if as_gain else " Bars are ± sd."
         yield Picture.of(figure, f"by_{by.name}", title, caption)
 
 
-def _present(comparison: Comparison, by: Breakdown, graph: str, variants: list[Variant]) -> list[str]:
-    """The prefixes of the groups to draw. The interval of a handful of links would dwarf all the others."""
-    return [
-        prefix
-        for prefix in by.groups
-        if any(comparison.values(each, graph, prefix + by.metric) for each in variants)
-        and not comparison.spread(variants[0], graph, f"{prefix}links").mean < LEAST_LINKS
-    ]
-
-
-def _draw_groups(
-    panel: Axes,
-    comparison: Comparison,
-    by: Breakdown,
-    graph: str,
-    variants: list[Variant],
-    colours: Colours,
-    as_gain: bool,
-) -> None:
-    prefixes = _present(comparison, by, graph, variants)
-    for order, each in enumerate(variants):
-        if as_gain:
-            found = [comparison.gain(each, graph, prefix + by.metric) for prefix in prefixes]
-            points = [(it.mean, it.high - it.mean) if it else (np.nan, np.nan) for it in found]
-        else:
-            points = [comparison.spread(each, graph, prefix + by.metric)[:2] for prefix in prefixes]
-        means, bars = np.transpose(points)
-        places = np.arange(len(prefixes)) + 0.13 * (order - (len(variants) - 1) / 2)
-        panel.errorbar(
-            places, means, bars, fmt="o", color=colours[each.model], lw=1.2, label=label(each.model)
-        )
-    if as_gain:
-        panel.axhline(0, color=GREYS[0], linewidth=0.9)
-    sizes = [comparison.spread(variants[0], graph, f"{prefix}links") for prefix in prefixes]
-    labels = [
-        by.groups[it] + (f"\n({size.mean:,.0f})" if size.runs else "")
-        for it, size in zip(prefixes, sizes, strict=True)
-    ]
-    panel.set_xticks(range(len(prefixes)), labels, size=8)
-    panel.set_xlim(-0.6, len(prefixes) - 0.4)
-    panel.grid(False, axis="x")
+def _groups(comparison: Comparison, by: Breakdown, graph: str, variants: list[Variant]) -> dict[str, str]:
+    """The metric and the label of each group to draw. A handful of links' interval would dwarf the others."""
+    groups = {}
+    for prefix, name in by.groups.items():
+        if any(comparison.values(each, graph, prefix + by.metric) for each in variants):
+            size = comparison.spread(variants[0], graph, f"{prefix}links")
+            if not size.runs or size.mean >= LEAST_LINKS:
+                groups[prefix + by.metric] = f"{name}\n({size.mean:,.0f})" if size.runs else name
+    return groups
 
 
 def _words(name: str, kind: str) -> tuple[str, str, str]:
     """A breakdown's title, axis and caption."""
-    counts = (
-        f"In brackets, the mean number of links; groups of under {LEAST_LINKS} are only in breakdown.csv."
-    )
+    counts = "In brackets, the mean number of links;"
+    counts += f" groups of under {LEAST_LINKS} are only in breakdown.csv."
     if name == "distance":
         caption = "The steps from a link's farther end to an anchored node; at 0, both ends are anchored."
         return "By distance to an anchor", "Steps to an anchor", f"{caption} {counts}"
     if name == "degree":
-        whose = "a cell's row" if kind == "bipartite" else "a link's less connected end"
+        whose = "a link's row" if kind == "bipartite" else "a link's less connected end"
         return "By degree", "Training degree", f"The training links of {whose}. {counts}"
     if kind == "bipartite":
-        return "New rows and columns", "", f"Cells at vertices that had no training cell. {counts}"
+        return "New rows and columns", "", f"Links at nodes that had no training link. {counts}"
     caption = "A mirrored link is a training link of another graph: fair, but easy."
     return "By kind of link", "", f"{caption} An unseen link is at a node with no training link."

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from crossnet.config.keys import PRESET_PICKS, flatten
+from crossnet.config.keys import flatten
 from crossnet.config.label import model_label
 from crossnet.errors import CrossnetError
 from crossnet.files import without_folders
@@ -23,6 +23,7 @@ NEUTRAL = re.compile(
     r"|evaluation\.(baselines|control)"
     r"|trainer\.(accelerator|devices|enable_progress_bar|log_every_n_steps)"
 )
+REGULARIZER_WEIGHTS = re.compile(r"loss\.(beta|gamma).*")
 # In a message: where a path may begin, and the folders of an absolute one, whose names may hold spaces.
 _START = r"""(?<![^\s'"=(\[,])"""
 _FOLDERS = r"""(?:[A-Za-z]:[\\/]+|/|\\\\+)(?:[^\\/:;,'"]*[^\\/:;,'"\s][\\/]+)*(?=\S)"""
@@ -57,22 +58,9 @@ class Failure:
 
 
 def read_runs(folders: Sequence[Path]) -> tuple[list[Record], list[Failure]]:
-    records, failures = [], []
-    named = {
-        path.resolve(): (path, _name(path, folder)) for folder in folders for path in _run_folders(folder)
-    }
-    for path, name in named.values():
-        try:
-            found = _read(path, name)
-        except CrossnetError as error:
-            found = Failure(name, "", _private(str(error).replace(str(path), name)))
-        except OSError, AttributeError, LookupError, TypeError, ValueError:
-            found = Failure(name, "", "its config.yaml or failure.json is missing or damaged")
-        if isinstance(found, Record):
-            records.append(found)
-        else:
-            failures.append(found)
-    return records, failures
+    named = {run.resolve(): (run, _name(run, each)) for each in folders for run in _run_folders(each)}
+    found = [_read(path, name) for path, name in named.values()]
+    return [it for it in found if isinstance(it, Record)], [it for it in found if isinstance(it, Failure)]
 
 
 def natural(text: object) -> str:
@@ -110,57 +98,43 @@ def _private(text: str, known: Iterable[object] = ()) -> str:
 
 def _read(path: Path, name: str) -> Record | Failure:
     folder = RunFolder(path)
-    manifest = folder.manifest() if (path / "run.json").exists() else {}
-    if manifest.get("finished"):  # even if an earlier attempt failed
-        return _record(path, name, manifest, folder.config(), folder.metrics())
-    if not (path / "failure.json").exists():
-        return Failure(name, "", f"not finished; to go on: {folder.resume_command(name)}")
-    failure = json.loads((path / "failure.json").read_bytes())
-    known = [path.absolute(), *dict(flatten(failure["config"] or {})).values()]
-    overrides = " ".join(_private(word, known) for word in failure["overrides"])
-    return Failure(name, overrides, _private(failure["error"], known))
+    try:
+        if folder.finished:  # even if an earlier attempt failed
+            return _record(folder, name)
+        if not (path / "failure.json").exists():
+            return Failure(name, "", f"not finished; to go on: {folder.resume_command(name)}")
+        failure = json.loads((path / "failure.json").read_bytes())
+        known = [path.absolute(), *dict(flatten(failure["config"] or {})).values()]
+        overrides = " ".join(_private(word, known) for word in failure["overrides"])
+        return Failure(name, overrides, _private(failure["error"], known))
+    except CrossnetError as error:
+        return Failure(name, "", _private(str(error).replace(str(path), name)))
+    except OSError, AttributeError, LookupError, TypeError, ValueError:
+        return Failure(name, "", "its config.yaml or failure.json is missing or damaged")
 
 
-def _record(
-    path: Path, name: str, manifest: dict[str, Any], config: dict[str, Any], metrics: dict[str, float]
-) -> Record:
+def _record(folder: RunFolder, name: str) -> Record:
+    manifest, config, metrics = folder.manifest(), folder.config(), folder.metrics()
     flat: dict[str, Any] = {
         key: json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value
         for key, value in flatten(config)
         if value is not None and value != {}
     }
     settings = {key: value for key, value in flat.items() if _role(key) == "setting"}
-    settings["model"] = _label(
-        config["kind"], config["model"], *(config[each]["name"] for each in PRESET_PICKS)
-    )
+    settings["model"] = model_label(config)
     # A target may be given by position, or follow from the strategy.
     settings.pop("target", None)
     if len(manifest["headline"]) == 1:
         settings["target"] = manifest["headline"][0]
     if "regularizer._target_" not in settings:  # then these weigh nothing, and their runs are repeats
-        settings = {
-            key: it for key, it in settings.items() if not key.startswith(("loss.beta", "loss.gamma"))
-        }
-    return Record(
-        path,
-        name,
-        config["kind"],
-        manifest,
-        without_folders({key: it for key, it in flat.items() if re.match(r"dataset\.(?!_target_)", key)}),
-        # Each format has its own rules for reading and splitting, even under one name for the protocol.
-        {"format": manifest["format"]} | {key: it for key, it in flat.items() if _role(key) == "protocol"},
-        settings,
-        (flat.get("split.seed", flat["seed"]), flat["seed"]),
-        metrics,
-    )
+        settings = {key: it for key, it in settings.items() if not REGULARIZER_WEIGHTS.fullmatch(key)}
+    dataset = without_folders({key: flat[key] for key in flat if re.match(r"dataset\.(?!_target_)", key)})
+    # Each format has its own rules for reading and splitting, even under one name for the protocol.
+    protocol = {"format": manifest["format"]} | {key: flat[key] for key in flat if _role(key) == "protocol"}
+    seeds = flat.get("split.seed", flat["seed"]), flat["seed"]
+    return Record(folder.path, name, config["kind"], manifest, dataset, protocol, settings, seeds, metrics)
 
 
 @cache
 def _role(key: str) -> str:
     return "protocol" if PROTOCOL.fullmatch(key) else "neutral" if NEUTRAL.fullmatch(key) else "setting"
-
-
-@cache
-def _label(kind: str, model: str, *choices: str) -> str:
-    picks = {group: {"name": name} for group, name in zip(PRESET_PICKS, choices, strict=True)}
-    return model_label({"kind": kind, "model": model, **picks})

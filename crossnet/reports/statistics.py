@@ -57,9 +57,9 @@ def paired_gain(ours: BySeeds, theirs: BySeeds) -> Gain | None:
     return Gain(mean, mean - half, mean + half, count, unit)
 
 
-def on_common_splits(rivals: Collection[BySeeds]) -> list[float]:
-    """Each rival's mean on the splits that all have, or on its own if they share none."""
-    means = [_by_split(each) for each in rivals]
+def on_common_splits(variants: Collection[BySeeds]) -> list[float]:
+    """Each variant's mean on the splits that all have, or on its own if they share none."""
+    means = [_by_split(each) for each in variants]
     common = set.intersection(*map(set, means)) if means else set()
     return [fmean(each[split] for split in common or each) for each in means]
 

@@ -15,6 +15,7 @@ COLUMNS = [*RANKING, *(metric for metric in LABELS if metric not in RANKING + UN
 EXAMPLES = {
     "graphs": "graph={} top=3 out=suggestions.csv",
     "triples": "graph={} head=NAME relation=NAME top=3",
+    "bipartite": "top=3 out=suggestions.csv",
 }
 
 
@@ -78,12 +79,8 @@ def run_report(run: Run) -> str:
 def _choices(run: Run) -> Iterator[str]:
     """What validation chose for a solver; in a cross-validation, in the last fold."""
     for part in next(reversed(run.chosen.values()), []):
-        settings = (
-            f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}"
-            for name, value in part.items()
-            if value is not None
-        )
-        yield f"Chosen: {', '.join(settings)}"
+        shown = {name: f"{it:.3g}" if isinstance(it, float) else it for name, it in part.items()}
+        yield "Chosen: " + ", ".join(f"{name} {it}" for name, it in shown.items() if it is not None)
 
 
 def _anchors(run: Run) -> Iterator[str]:
@@ -115,7 +112,5 @@ def _gains(metrics: Mapping[str, float]) -> Iterator[str]:
 def _next_steps(run: Run) -> list[str]:
     path = run.path.relative_to(Path.cwd()) if run.path.is_relative_to(Path.cwd()) else run.path
     folder, graph = shell_word(str(path)), shell_word(run.headline[-1])
-    example = EXAMPLES.get(
-        run.kind, "top=3 out=suggestions.csv" if len(run.graphs) == 2 else "queries=FILE top=3"
-    )
+    example = "queries=FILE top=3" if run.kind == "bipartite" and len(run.graphs) > 2 else EXAMPLES[run.kind]
     return [f"Run folder: {folder}", f"Next: crossnet predict run={folder} {example.format(graph)}"]

@@ -1,15 +1,15 @@
 """The tables that people read, on the page and in LaTeX."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from math import isnan
+from math import isnan, nan
 
 from crossnet.console import printable
 from crossnet.reports.comparison import METRICS, Comparison
-from crossnet.reports.groups import breakdowns
 from crossnet.reports.statistics import Gain, Spread
 from crossnet.reports.variants import Variant
 
+type Groups = Iterable[Iterable[Row]]  # the rows of each condition
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {sign: f"{{{sign}}}" for sign in "[]*"}  # the \\ that ends the row before would take these
@@ -76,41 +76,33 @@ def tables(comparison: Comparison) -> dict[str, list[Table]]:
 
 
 def _labels(comparison: Comparison, variant: Variant) -> list[str]:
-    return [str(variant.settings.get(key, "")) for key in ("model", *comparison.keys)]
+    return ["" if label is None else str(label) for label in comparison.labels(variant).values()]
 
 
-def _table(
-    title: str, comparison: Comparison, headings: list[str], groups: Sequence[list[Row]], text: int = 0
-) -> Table:
+def _table(title: str, comparison: Comparison, headings: list[str], groups: Groups, text: int = 0) -> Table:
     rows = [Row(row.cells, row.style, not place) for group in groups for place, row in enumerate(group)]
     return Table(title, ["model", *comparison.keys, *headings], 1 + len(comparison.keys) + text, rows)
 
 
 def _kinds(comparison: Comparison) -> dict[str, str]:
     """The keys of the metric on mirrored and new links, and their labels."""
-    kinds = (by for by in breakdowns(comparison) if by.name == "kind")
+    kinds = (by for by in comparison.breakdowns if by.name == "kind")
     return {prefix + by.metric: label for by in kinds for prefix, label in by.groups.items()}
 
 
 def _results(comparison: Comparison, scope: str, columns: dict[str, str]) -> Table:
     """`columns` has a heading for each metric, and the report's own first."""
-    metric, best, groups = comparison.metric, comparison.best(scope), []
-    for variants in comparison.conditions:
-        rows = []
-        for each in variants:
+    metric, best = comparison.metric, comparison.best(scope)
+
+    def rows(variants: list[Variant]) -> Iterable[Row]:
+        for each in (*variants, *comparison.baselines(variants, scope, metric)):
             if runs := len(comparison.values(each, scope, metric)):
-                spreads = [comparison.spread(each, scope, key) for key in columns]
-                valid = comparison.spread(each, scope, metric, "valid")._replace(sd=float("nan"))
-                cells = [*_labels(comparison, each), str(runs), *map(plus_minus, [valid, *spreads])]
-                rows.append(Row(cells, "best" if each in best else ""))
-        shares = [
-            str(variants[0].settings[key]) if key.startswith("split.") else "" for key in comparison.keys
-        ]
-        baselines = [comparison.baselines(variants, scope, key) for key in columns]
-        for name, spread in baselines[0].items():
-            figures = [plus_minus(each[name]) if name in each else "" for each in baselines]
-            rows.append(Row([name, *shares, str(spread.runs), "", *figures], "baseline"))
-        groups.append(rows)
+                valid = plus_minus(comparison.spread(each, scope, metric, "valid")._replace(sd=nan))
+                figures = (plus_minus(comparison.spread(each, scope, key)) for key in columns)
+                cells = [*_labels(comparison, each), str(runs), "" if each.baseline else valid, *figures]
+                yield Row(cells, "baseline" if each.baseline else "best" if each in best else "")
+
+    groups = map(rows, comparison.conditions)
     return _table(scope, comparison, ["runs", f"valid {METRICS[metric]}", *columns.values()], groups)
 
 
@@ -119,8 +111,7 @@ def _gains(comparison: Comparison, scope: str) -> Table:
     for variants in comparison.conditions:
         rows = []
         for each in variants:
-            control = comparison.control(each, scope)
-            gain = comparison.gain(each, scope, comparison.metric)
+            control, gain = comparison.control(each, scope), comparison.gain(each, scope, comparison.metric)
             if control and gain:
                 parts = [comparison.gain(each, scope, key) for key in kinds]
                 cells = [*_labels(comparison, each), control.model, gain.verdict, str(gain.pairs)]

@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
 from crossnet.config.keys import GROUPS
 from crossnet.evaluation.metrics import CONTROL
-from crossnet.reports.records import Record, natural
+from crossnet.reports.records import REGULARIZER_WEIGHTS, Record, natural
 from crossnet.reports.statistics import Spread
 
 # What training is shown. It makes a task easier or harder, so it is never a choice to be tuned.
@@ -25,10 +25,14 @@ NO_TRANSFER = {"sharing": ["none"], "regularizer": ["none"], "strategy": ["joint
 
 @dataclass(frozen=True, eq=False)
 class Variant:
-    """One combination of settings, and its runs by the seeds of their split and model."""
+    """One combination of settings, and its runs by the seeds of their split and model.
+
+    With `baseline`, it stands for the baseline of that name which those runs measured.
+    """
 
     settings: dict[str, Any]
     runs: dict[tuple[int, int], Record]
+    baseline: str = ""
 
     @property
     def model(self) -> str:
@@ -46,16 +50,10 @@ class Variant:
 
     @cached_property
     def own_control(self) -> Variant:
-        """The control that these runs trained beside their model, where they did."""
-        prefix = f"baselines/{CONTROL}/"
-        runs = {}
-        for seeds, run in self.runs.items():
-            metrics = {
-                key.removeprefix(prefix): it for key, it in run.metrics.items() if key.startswith(prefix)
-            }
-            runs[seeds] = replace(run, metrics=metrics)
+        """The control that these runs trained beside their model. `single` is the preset for bridge's."""
         settings = {key: it for key, it in self.settings.items() if not TRANSFER.fullmatch(key)}
-        return Variant(settings | {"model": CONTROL}, runs)
+        model = CONTROL if self.model == "bridge" else f"{self.model} alone"
+        return Variant(settings | {"model": model}, self.runs, CONTROL)
 
     @property
     def times(self) -> dict[str, Spread]:
@@ -67,6 +65,7 @@ class Variant:
         }
 
     def values(self, key: str) -> dict[tuple[int, int], float]:
+        key = f"baselines/{self.baseline}/{key}" if self.baseline else key
         return {seeds: run.metrics[key] for seeds, run in self.runs.items() if key in run.metrics}
 
 
@@ -107,7 +106,7 @@ def _deciders(key: str) -> list[str]:
         return ["model"]
     if section in GROUPS:
         return [f"{section}.name"]
-    if key.startswith(("loss.beta", "loss.gamma")):
+    if REGULARIZER_WEIGHTS.fullmatch(key):
         return ["regularizer.name"]
     return [] if section == "split" else ["encoder.name", "decoder.name", "method.name"]
 
@@ -147,10 +146,7 @@ def controls(variants: Sequence[Variant]) -> dict[Variant, list[Variant]]:
         else:
             found = plain[facts(variant, loose)] if variant.settings["encoder.name"] == "vgae" else []
         same = [each for each in found if facts(each, balance) == facts(variant, balance)]
-        return same or [
-            each
-            for each in found
-            if all(each.settings.get(key) in (None, variant.settings.get(key)) for key in balance)
-        ]
+        allowed = {key: (None, variant.settings.get(key)) for key in balance}
+        return same or [it for it in found if all(it.settings.get(key) in allowed[key] for key in balance)]
 
     return {variant: of(variant) for variant in variants}

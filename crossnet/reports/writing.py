@@ -32,11 +32,8 @@ def write_files(out: Path, files: Mapping[str, bytes]) -> None:
     """Replace the last report with `files`. One of its files that was edited since is the user's."""
     try:
         ours = _written_before(out)
-        for name in files:
-            if name not in ours and os.path.lexists(out / name):
-                raise CrossnetError(
-                    f"{out / name} is not as a report wrote it; move it, or choose another out="
-                )
+        if theirs := [out / name for name in files if name not in ours and os.path.lexists(out / name)]:
+            raise CrossnetError(f"{theirs[0]} is not as a report wrote it; move it, or choose another out=")
         lines = [_line(name, content) for name, content in files.items()]
         # Both reports are listed while files are replaced, so that an interrupted one can be written again.
         for name, content in {LEDGER: b"\n".join([*ours.values(), *lines]), **files}.items():

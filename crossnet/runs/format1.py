@@ -21,6 +21,7 @@ from crossnet.scoring.table import TableScorer
 from crossnet.scoring.terms import Factors, Field, Spikes, Term, Tucker
 from crossnet.scoring.triples import TripleScorer
 
+CSR_ARRAYS = ("starts", "columns", "weights", "ways")
 # What the columns of its arrays are called now.
 STATISTICS = ["log degree", "isolated", "log strength", "log neighbour degree", "log neighbour attention"]
 STATISTICS += ["clustering", "share outgoing"]
@@ -39,17 +40,11 @@ def splits(arrays: Arrays) -> list[Split]:
 
     graphs = {}
     for i, (name, about) in enumerate(decode(arrays["graphs"]).items()):
-        texts: dict[str, Any] = {
-            it: np.array(decode(arrays[f"{i}/{it}"]), object)
-            for it in ("nodes", "names", "relations")
-            if f"{i}/{it}" in arrays
-        }
+        columns = [it for it in ("nodes", "names", "relations") if f"{i}/{it}" in arrays]
+        texts: dict[str, Any] = {it: np.array(decode(arrays[f"{i}/{it}"]), object) for it in columns}
         graph = Graph(name, links=links(f"{i}/known"), directed=about["directed"], **texts)
-        held_out = {
-            it: HeldOut(links(f"{i}/{it}"), arrays[f"{i}/{it}_negatives"])
-            for it in PARTS
-            if f"{i}/{it}" in arrays
-        }
+        parts = [part for part in PARTS if f"{i}/{part}" in arrays]
+        held_out = {it: HeldOut(links(f"{i}/{it}"), arrays[f"{i}/{it}_negatives"]) for it in parts}
         graphs[name] = GraphSplit(graph, links(f"{i}/train"), held_out, links(f"{i}/whole_train"))
     alignments = [
         Alignment(left, right, arrays[f"anchors/{i}"], withheld=arrays.get(f"withheld/{i}"))
@@ -124,27 +119,20 @@ def _scorer(arrays: Arrays, prefix: str) -> Scorer:
 
 def _csr_graph(arrays: Arrays, prefix: str) -> CSRGraph:
     """With one more entity at the end, which has no links."""
-    starts, columns, weights, directions, statistics = (
-        arrays[prefix + name] for name in ("starts", "columns", "weights", "ways", "traits")
-    )
-    named = {
-        name: np.append(it, np.float32(name == "isolated"))
-        for name, it in zip(STATISTICS, statistics.T, strict=True)
-    }
+    starts, columns, weights, directions = (arrays[prefix + name] for name in CSR_ARRAYS)
+    statistics = zip(STATISTICS, arrays[f"{prefix}traits"].T, strict=True)
+    named = {name: np.append(values, np.float32(name == "isolated")) for name, values in statistics}
     return CSRGraph(np.append(starts, starts[-1]), columns, weights, directions, named)
 
 
 def _table_scorer(arrays: Arrays, graph: Graph) -> TableScorer:
     tensors = {name: torch.from_numpy(arrays[name]) for name in arrays}
-    evidence, factors = (
-        [it for name, it in tensors.items() if name.startswith(kind)] for kind in ("evidence/", "factors/")
-    )
+    evidence = [each for name, each in tensors.items() if name.startswith("evidence/")]
     terms: list[Term] = [Tucker(tensors["table"], [None] * len(evidence))] if "table" in tensors else []
-    terms += [Factors(factors)] if factors else []
-    terms += (
-        [Spikes(tuple(map(len, evidence)), tensors["keys"], tensors["values"])] if "keys" in tensors else []
-    )
+    if factors := [each for name, each in tensors.items() if name.startswith("factors/")]:
+        terms.append(Factors(factors))
+    if "keys" in tensors:
+        terms.append(Spikes(tuple(map(len, evidence)), tensors["keys"], tensors["values"]))
     places = np.arange(graph.size) - np.searchsorted(graph.node_types, graph.node_types)
-    return TableScorer(
-        Field(terms), places, [graph.node_set(end).nodes for end in range(len(evidence))], evidence
-    )
+    sides = [graph.node_set(end).nodes for end in range(len(evidence))]
+    return TableScorer(Field(terms), places, sides, evidence)

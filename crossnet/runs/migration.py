@@ -19,9 +19,8 @@ LATER_GROUPS = {"sampler": "uniform", "feature": "none", "metric": "none"}
 def migrated_config(config: dict[str, Any], run: Path) -> dict[str, Any]:
     """A setting that came later gets its default, unless format 1 behaved otherwise."""
     for name, default in deepcopy(root_settings()).items():
-        config[name] = (
-            default | config.get(name, {}) if isinstance(default, dict) else config.get(name, default)
-        )
+        stored = config.get(name, default)
+        config[name] = default | stored if isinstance(default, dict) else stored
     config |= {group: {"name": name, **_section(group, name)} for group, name in LATER_GROUPS.items()}
     for group in set(GROUPS) - {"model"}:
         section = config[group]

@@ -4,7 +4,7 @@ What only some verbs need is imported inside them, so that `predict` starts quic
 """
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,7 +13,8 @@ import pandas as pd
 from crossnet.answers import output
 from crossnet.answers.answerer import Answerer
 from crossnet.answers.guests import Host, Lender
-from crossnet.answers.questions import Columns, Nodes, Question, Rows, refuse
+from crossnet.answers.questions import Nodes, Question, Rows, refuse
+from crossnet.answers.reading import Columns
 from crossnet.console import say
 from crossnet.data.study import TABLE
 from crossnet.errors import CrossnetError, unknown
@@ -21,6 +22,8 @@ from crossnet.runs.folder import RunFolder
 from crossnet.runs.store import Store
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from crossnet.alignment.entities import Entities
     from crossnet.answers.anchors import Anchors
     from crossnet.data.links import Links
@@ -132,11 +135,9 @@ class Run:
         """
         destination = output.destination(out, overwrite)
         triple = {"head": head, "relation": relation, "tail": tail}
-        question = Question(
-            node, nodes, candidates, exclude, triple, queries, top, pairs, columns, header, why
-        )
+        asked = Question(node, nodes, candidates, exclude, triple, queries, top, pairs, columns, header, why)
         answerer = self._answerer(graph)
-        return output.deliver(answerer.answer(question), destination, (it.ids for it in answerer.sets))
+        return output.deliver(answerer.answer(asked), destination, (it.ids for it in answerer.sets))
 
     def embed(
         self,
@@ -174,10 +175,7 @@ class Run:
         destination = output.destination(out, overwrite)
         split = self._store.splits()[-1]
         if by != "inferred":
-            vectors = (
-                (lambda name: self._answerer(name).scorer.embed(0, slice(None))) if by == "vectors" else None
-            )
-            anchors = find_anchors(split, graphs, vectors, nodes, top)
+            anchors = find_anchors(split, graphs, self._vectors if by == "vectors" else None, nodes, top)
         elif self._entities is None:
             raise CrossnetError("by=inferred: this run records no guesses; train it again with model=bridge")
         else:
@@ -206,16 +204,13 @@ class Run:
 
         if self.kind == "bipartite":
             refuse("{} does not apply to the evaluation of bipartite data", graph=graph, filter=filter)
-        config = self.config
-        config["evaluation"] |= {
-            key: it for key, it in {"filter": filter, "protocol": protocol}.items() if it
-        }
+        config, given = self.config, {"filter": filter, "protocol": protocol}
+        config["evaluation"] |= {key: value for key, value in given.items() if value}
         settings = EvaluationSettings.of(config)
         if pairs is None:
             return self._evaluate_held_out(settings, graph)
-        return self._evaluate_later(
-            settings, self._graph_name(graph), *self._answerer(graph).links(pairs, columns, header)
-        )
+        links, non_links = self._answerer(graph).links(pairs, columns, header)
+        return self._evaluate_later(settings, self._graph_name(graph), links, non_links)
 
     def _evaluate_held_out(self, settings: EvaluationSettings, graph: str | None) -> dict[str, float]:
         from crossnet.evaluation.metrics import CONTROL
@@ -224,19 +219,14 @@ class Run:
         names = self._scored if graph is None else [self._graph_name(graph)]
         headline, results = self.headline if graph is None else names, []
         for split, stages in zip(self._store.splits(), self._manifest["folds"], strict=True):
-            scorers = {
-                use: {
-                    name: self._store.scorer(stage, name)
-                    for name in names
-                    if use != CONTROL or name in self.headline
-                }
-                for use, stage in stages.items()
-            }
+            scorers = {}
+            for use, stage in stages.items():
+                fitted = [name for name in names if use != CONTROL or name in self.headline]
+                scorers[use] = {name: self._store.scorer(stage, name) for name in fitted}
             results.append(evaluate(scorers, split, headline, settings))
         # A search keeps no fit to its validation folds, so their metrics stand as it found them.
-        kept = {
-            key: it for key, it in self.metrics.items() if key.startswith("valid/") and "valid" not in stages
-        }
+        stored = {} if "valid" in stages else self.metrics
+        kept = {key: value for key, value in stored.items() if key.startswith("valid/")}
         return kept | averaged(results)
 
     def _evaluate_later(
@@ -263,19 +253,13 @@ class Run:
         return [TABLE] if self.kind == "bipartite" else self.graphs
 
     def _graph_name(self, graph: str | None) -> str:
-        if graph is None:
-            if len(self.headline) > 1:
-                raise CrossnetError(
-                    f"graph: this run has several graphs; choose from: {', '.join(self.graphs)}"
-                )
-            return self.headline[0]
-        if graph not in self.graphs:
-            if f"{graph}: nodes" in self._manifest["data"]:
-                raise CrossnetError(
-                    f"graph: {graph} was only pretrained on; this run answers for {self.graphs[0]}"
-                )
+        if graph is None and len(self.headline) > 1:
+            raise CrossnetError(f"graph: this run has several graphs; choose from: {', '.join(self.graphs)}")
+        if graph is None or graph in self.graphs:
+            return graph or self.headline[0]
+        if f"{graph}: nodes" not in self._manifest["data"]:
             raise unknown("graph", str(graph), self.graphs)
-        return graph
+        raise CrossnetError(f"graph: {graph} was only pretrained on; this run answers for {self.graphs[0]}")
 
     def _answerer(self, graph: str | None) -> Answerer:
         """Args: graph, one of `graphs`."""
@@ -284,6 +268,9 @@ class Run:
             stored, scorer = self._load(name)
             self._answerers[key] = Answerer(stored, scorer, side, self._host(stored, scorer))
         return self._answerers[key]
+
+    def _vectors(self, graph: str) -> Tensor:
+        return self._answerer(graph).scorer.embed(0, slice(None))
 
     def _load(self, name: str) -> tuple[Graph, Scorer]:
         return self._store.graph(name), self._store.scorer(self._stages["predict"], name)
@@ -294,11 +281,8 @@ class Run:
         if not others or (config["sharing"]["name"] != "anchors" and config["regularizer"]["name"] == "none"):
             return None
         alignments = [it for it in self._store.alignments() if it.name not in self.dropped]
-        lenders = {
-            name: Lender.of(name, graph.name, alignments, self._entities, partial(self._load, name))
-            for name in others
-        }
-        return Host(graph, scorer, {name: each for name, each in lenders.items() if len(each.anchors)})
+        lenders = [Lender(name, graph.name, alignments, self._entities, self._load) for name in others]
+        return Host(graph, scorer, [each for each in lenders if len(each.anchors)])
 
     @cached_property
     def _entities(self) -> Entities | None:

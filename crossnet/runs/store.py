@@ -5,8 +5,7 @@ array at each leaf. So the names in KINDS, and those of their fields, are the fo
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
-from functools import reduce
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ from crossnet.features.csr_graph import CSRGraph
 from crossnet.features.structure import Structure
 from crossnet.runs import format1
 from crossnet.runs.folder import RunFolder
-from crossnet.runs.npz import Arrays, decode, encode, open_arrays, save_arrays
+from crossnet.runs.npz import encode, open_arrays, read_tree, save_arrays
 from crossnet.scoring.decoder import DecoderScorer
 from crossnet.scoring.embedding import DotScorer
 from crossnet.scoring.scorer import Scorer
@@ -60,51 +59,46 @@ class Store:
 
     def save_splits(self, splits: Sequence[Split]) -> None:
         """Without what only training needs: features, side links, and the times and groups of links."""
-
-        def bare(each: GraphSplit) -> GraphSplit:
-            graph, whole_train = replace(each.graph, features=None, side_links={}), each.whole_train
-            return GraphSplit(graph, each.train, each.held_out, whole_train and whole_train.merged())
-
-        stored = [
-            Split({name: bare(it) for name, it in each.graphs.items()}, each.alignments) for each in splits
-        ]
-        _save(self.folder.split_file, stored)
+        _save(self.folder.split_file, list(map(_bare, splits)))
 
     def save_fit(self, stage: str, scorers: Mapping[str, Scorer], entities: Entities | None) -> None:
         _save(self.folder.scorer_file(stage), {"scorers": dict(scorers), "entities": entities})
 
     def splits(self) -> list[Split]:
-        return self._load(self.folder.split_file)
+        return self.load(self.folder.split_file)
 
     def graph(self, name: str) -> Graph:
         """With every known link."""
-        return self._load(self.folder.split_file, -1, "graphs", name, "graph")
+        return self.load(self.folder.split_file, -1, "graphs", name, "graph")
 
     def alignments(self) -> list[Alignment]:
-        return self._load(self.folder.split_file, -1, "alignments")
+        return self.load(self.folder.split_file, -1, "alignments")
 
     def scorer(self, stage: str, graph: str) -> Scorer:
-        return self._load(self.folder.scorer_file(stage), "scorers", graph)
+        return self.load(self.folder.scorer_file(stage), "scorers", graph)
 
     def entities(self, stage: str) -> Entities | None:
         """None where the model matches no nodes, and in format 1, which did not record them."""
-        return self._load(self.folder.scorer_file(stage), "entities")
+        return self.load(self.folder.scorer_file(stage), "entities")
 
-    def _load(self, path: Path, *route: str | int) -> Any:
+    def load(self, path: Path, *route: str | int) -> Any:
+        """The part of a file's tree that the keys of `route` lead to."""
         with open_arrays(path) as arrays:
             if "contents" in arrays:
-                return _built(
-                    reduce(lambda tree, key: tree["parts"][key], route, decode(arrays["contents"])),
-                    arrays,
-                    {},
-                )
+                return read_tree(arrays, route, KINDS | {"tensor": torch.from_numpy})
             is_split = path == self.folder.split_file
-            whole = format1.splits(arrays) if is_split else format1.fit(arrays, self.graph)
-            return reduce(
-                lambda it, key: it[key] if isinstance(it, dict | list) else getattr(it, str(key)),
-                route,
-                whole,
-            )
+            found: Any = format1.splits(arrays) if is_split else format1.fit(arrays, self.graph)
+            for key in route:
+                found = getattr(found, str(key)) if is_dataclass(found) else found[key]
+            return found
+
+
+def _bare(split: Split) -> Split:
+    graphs = {}
+    for name, each in split.graphs.items():
+        graph, whole_train = replace(each.graph, features=None, side_links={}), each.whole_train
+        graphs[name] = GraphSplit(graph, each.train, each.held_out, whole_train and whole_train.merged())
+    return Split(graphs, split.alignments)
 
 
 def _save(path: Path, value: object) -> None:
@@ -114,19 +108,15 @@ def _save(path: Path, value: object) -> None:
 
     def tree(value: Any) -> Any:
         if isinstance(value, np.ndarray | torch.Tensor):
-            kind = (
-                "tensor" if isinstance(value, torch.Tensor) else "text" if value.dtype == object else "array"
-            )
+            kind = "tensor" if torch.is_tensor(value) else "text" if value.dtype == object else "array"
             return {"kind": kind, "key": leaves.setdefault(id(value), (str(len(leaves)), value))[0]}
         if isinstance(value, list | tuple):
             return {"kind": "tuple" if isinstance(value, tuple) else "list", "parts": list(map(tree, value))}
         if isinstance(value, dict):
             return {"kind": "dict", "parts": {name: tree(each) for name, each in value.items()}}
         if type(value) in names:
-            return {
-                "kind": names[type(value)],
-                "parts": {it.name: tree(getattr(value, it.name)) for it in fields(value)},
-            }
+            parts = {field.name: tree(getattr(value, field.name)) for field in fields(value)}
+            return {"kind": names[type(value)], "parts": parts}
         return value
 
     arrays = {"contents": encode(tree(value))}
@@ -134,17 +124,3 @@ def _save(path: Path, value: object) -> None:
         leaf = leaf.detach().cpu().numpy() if isinstance(leaf, torch.Tensor) else leaf
         arrays[key] = encode(leaf.tolist()) if leaf.dtype == object else leaf
     save_arrays(path, arrays)
-
-
-def _built(tree: Any, arrays: Arrays, leaves: dict[str, Any]) -> Any:
-    if not isinstance(tree, dict):
-        return tree
-    kind, parts = tree["kind"], tree.get("parts")
-    if parts is None:
-        if (key := tree["key"]) not in leaves:
-            leaves[key] = np.array(decode(arrays[key]), object) if kind == "text" else arrays[key]
-        return torch.from_numpy(leaves[key]) if kind == "tensor" else leaves[key]
-    if isinstance(parts, list):
-        return (tuple if kind == "tuple" else list)(_built(each, arrays, leaves) for each in parts)
-    values = {name: _built(each, arrays, leaves) for name, each in parts.items()}
-    return values if kind == "dict" else KINDS[kind](**values)

@@ -11,8 +11,10 @@ import crossnet
 from crossnet import CrossnetError
 from crossnet.answers import output
 from crossnet.answers.names import Directory
-from crossnet.answers.reading import read_pairs
+from crossnet.answers.reading import read_links
 from crossnet.console import shell_word
+from crossnet.data.links import Links
+from crossnet.data.study import Graph
 
 MINE = "source,target,score,rank\nn0,n9,0.5,1\n"  # headed as an answer is
 
@@ -102,9 +104,10 @@ def test_any_ids_come_back_as_themselves(here, suffix):
         frame = pd.DataFrame(ids[pairs], columns=["source", "target"])
         for name in (f"first.{suffix}", f"second.{suffix}"):  # the second passes the first through
             output.deliver(frame, output.destination(name, False), [ids])
-            table = read_pairs(name)
-            frame, cells = table.frame, np.column_stack([table.source, table.target]).ravel()
-            assert Directory("g", ids).find(cells, str).tolist() == pairs.ravel().tolist()
+            graph = Graph("g", ids, Links(pairs))
+            table = read_links(graph, name, None, None)
+            frame, cells = table.frame, table.names.ravel()
+            assert Directory(graph.node_set(0)).find(cells, str).tolist() == pairs.ravel().tolist()
             assert {cell for cell in cells if cell[0] in "=-+@"} <= {"-5", "+5"}
 
 

@@ -1,8 +1,18 @@
+import numpy as np
 import pandas as pd
 import pytest
 
-from crossnet.answers.reading import read_queries, read_triples
+from crossnet.answers import reading
+from crossnet.data.links import Links
+from crossnet.data.study import Graph
 from crossnet.errors import CrossnetError
+
+# Only its kind matters here: names are looked up later.
+GRAPH = Graph("g", np.array(["a", "b"]), Links(np.array([[0, 1]])), relations=np.array(["r"]))
+
+
+def read_queries(source, columns=None):
+    return reading.read_queries(GRAPH, source, columns, None)
 
 
 @pytest.fixture
@@ -15,14 +25,14 @@ def write(tmp_path):
 
 
 def rows(table):
-    return list(zip(table.head, table.relation, table.tail, strict=True))
+    return [(head, relation, tail) for head, tail, relation in table.names]
 
 
 def test_triples_to_score_keep_their_order_and_columns(write):
-    table = read_triples(write("note,tail,relation,head\nx,007,r,b\ny,NA,s,a\n"))
+    table = reading.read_links(GRAPH, write("note,tail,relation,head\nx,007,r,b\ny,NA,s,a\n"), None, None)
     assert rows(table) == [("b", "r", "007"), ("a", "s", "NA")]
     assert list(table.frame["note"]) == ["x", "y"]
-    assert table.where(1).endswith("t.csv, row 3")
+    assert table.table.where(1).endswith("t.csv, row 3")
 
 
 @pytest.mark.parametrize(

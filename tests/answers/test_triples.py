@@ -90,7 +90,7 @@ def test_bad_questions_get_one_line(run, command, words, message):
 
 
 @pytest.mark.parametrize(
-    "model", [name for name in choices("model") if name not in ("vgae", "top", "tk", "mc", "grmc")]
+    "model", [name for name in choices("model") if name not in ("vgae", "ncn", "top", "tk", "mc", "grmc")]
 )
 def test_every_preset_trains_on_triples(train, model):
     trained = train(model=model, **SMALL)
@@ -102,6 +102,7 @@ def test_every_preset_trains_on_triples(train, model):
     ("settings", "message"),
     [
         (SMALL | {"model": "vgae"}, "encoder=vgae does not work on triples"),
+        (SMALL | {"model": "ncn"}, "does not work on triples"),
         (SMALL | {"decoder": "dot"}, "decoder=dot does not work on triples"),
         (SMALL | {"model": "bridge", "sharing": "w2"}, "encoder=lookup has no layers"),
         (SMALL | {"stopping.metric": "auc"}, "stopping.metric"),
@@ -158,14 +159,14 @@ def test_sparse_gradients_can_be_clipped(train):
     assert not clipped.embed("en").equals(free.embed("en"))
 
 
-def test_a_refit_keeps_the_ties_that_were_validated(train):
-    def tied(run):
+def test_a_refit_keeps_the_matches_that_were_validated(train):
+    def matched(run):
         en, fr = (run.embed(name).set_index("node").v0 for name in ("en", "fr"))
         return set(en.index[en.isin(fr) & (en != 0)])
 
     plain, refitted = (train(**SMALL, refit=refit, **{"trainer.max_steps": 10}) for refit in (False, True))
-    assert len(tied(refitted) - tied(plain)) <= 2  # but for entities with held-out triples alone
-    assert tied(plain) <= tied(refitted)
+    assert len(matched(refitted) - matched(plain)) <= 2  # but for entities with held-out triples alone
+    assert matched(plain) <= matched(refitted)
 
 
 def test_inspect_shows_relations():

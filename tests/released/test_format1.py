@@ -1,5 +1,6 @@
-"""Runs that released code wrote (see write.py) open with the same scores, metrics and report."""
+"""Runs that released code wrote (see write*.py) open with the same scores, metrics and report."""
 
+import io
 import json
 import shutil
 from pathlib import Path
@@ -12,6 +13,7 @@ import crossnet
 GRAPHS = ["dot", "dot_directed", "structural", "structural_directed"]
 TRIPLES = ["complex", "distmult"]
 BIPARTITE = ["table", "factors", "spikes"]
+TABLES = ["ratings", "binary", "one_set", "names", "own_split", "three_sides", "new_rows", "new_columns"]
 each_run = pytest.mark.parametrize("name", [*GRAPHS, *TRIPLES, *BIPARTITE])
 
 
@@ -19,6 +21,7 @@ each_run = pytest.mark.parametrize("name", [*GRAPHS, *TRIPLES, *BIPARTITE])
 def released(tmp_path_factory):
     folder = tmp_path_factory.mktemp("format1")
     shutil.unpack_archive(Path(__file__).with_name("format1.zip"), folder)
+    shutil.unpack_archive(Path(__file__).with_name("format1_tables.zip"), folder / "tables")
     return folder
 
 
@@ -50,6 +53,20 @@ def test_metrics_stay(released, name):
     run, expected = crossnet.load(released / "runs" / name), released / "expected" / name
     assert run.metrics == json.loads((expected / "metrics.json").read_text())
     before, now = json.loads((expected / "evaluate.json").read_text()), run.evaluate()
+    assert len(before) > 10
+    assert {key: now.get(key) for key in before} == pytest.approx(before, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", [*TABLES, "network"])
+def test_tables_of_other_shapes_stay(released, name):
+    run = crossnet.load(path := released / "tables" / name)
+    if name == "three_sides":
+        answers = run.predict(queries=pd.DataFrame({"drug": range(6), "tissue": 3}), top=2)
+    else:
+        answers = pd.concat([run.predict(side, top=2) for side in run.graphs])
+    found = pd.read_csv(io.StringIO(answers.to_csv(index=False)))
+    pd.testing.assert_frame_equal(found, pd.read_csv(path.with_suffix(".csv")), atol=1e-5)
+    before, now = json.loads(path.with_suffix(".json").read_text()), run.evaluate()
     assert len(before) > 10
     assert {key: now.get(key) for key in before} == pytest.approx(before, abs=1e-4)
 

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 import yaml
-from crossnet.training.reporting import Reporting
 
 import crossnet
 from crossnet import CrossnetError
 from crossnet.config.compose import with_settings
 from crossnet.runs import migration
+from crossnet.runs.npz import save_arrays
+from crossnet.training.callbacks import Reporting
 
 NAMES = ["dot", "dot_directed", "structural", "complex", "table", "factors"]
 
@@ -56,21 +57,16 @@ def test_opening_and_resuming_a_finished_run_change_nothing(runs, steps, name):
 def test_a_later_setting_gets_its_default_and_a_stored_one_stays(runs):
     stored = yaml.safe_load((runs / "dot/config.yaml").read_text())
     del stored["batch"]["links"]
-    config = migration.migrated(stored, runs / "dot")
+    config = migration.migrated_config(stored, runs / "dot")
     assert (config["batch"]["links"], config["inputs"]["table_width"]) == (4096, 8)
 
 
 @pytest.mark.parametrize(("values", "expected"), [([1, 4, 5], "ratings"), ([0, 1, 1], None)])
-def test_stored_ratings_stay_ratings(runs, monkeypatch, values, expected):
-    from crossnet.runs.npz import save_arrays
-
-    defaults = migration._defaults
-    keyed = {"dataset": {"values": None}}
-    monkeypatch.setattr(migration, "_defaults", lambda name: defaults(name) if name == "config" else keyed)
+def test_stored_ratings_stay_ratings(runs, values, expected):
     stored = yaml.safe_load((runs / "table/config.yaml").read_text())
     stored["dataset"] = {"name": "bipartite", "_target_": "crossnet.readers.bipartite.folder.read_bipartite"}
     save_arrays(runs / "table/split.npz", {"value": values})
-    assert migration.migrated(stored, runs / "table")["dataset"].get("values") == expected
+    assert migration.migrated_config(stored, runs / "table")["dataset"].get("values") == expected
 
 
 @pytest.mark.parametrize("finished", [False, True])
@@ -81,10 +77,10 @@ def test_training_starts_again_and_says_so(runs, command, steps, finished):
     edit(run / "metrics.json", **{"valid/overall/auc": 0.1})
     result = command("resume", f"run={run}", "trainer.max_steps=12")
     assert result.status == 0 and "starts again from its config" in result.err
-    assert steps == list(range(1, 13))
+    assert steps == list(range(1, 13)) * 2  # the model, and then its control
     assert json.loads((run / "run.json").read_text())["format"] == 2
     assert crossnet.load(run).config["evaluation"]["protocol"] == "paper"
-    assert [file.name for file in run.glob("checkpoints/*")] == ["train-0000012.ckpt"]
+    assert {file.name for file in run.glob("checkpoints/*")} == {"train-0000012.ckpt", "single-0000012.ckpt"}
 
 
 def test_a_worse_model_or_other_nodes_leave_the_run_as_it_was(runs, command):

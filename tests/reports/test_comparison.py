@@ -1,5 +1,6 @@
 """Pooling, pairing and choosing, on made-up figures."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,7 @@ def test_the_best_is_chosen_on_validation_and_on_common_splits(fake):
     fake("separated", 0, 0.7, valid=0.6)
     fake("m12", 0, 0.6, valid=0.8, **{"loss.beta": 0.1})
     fake("m12", 0, 0.9, valid=0.7, **{"loss.beta": 0.9})
-    fake("m12", 1, 0.9, valid=1.0, **{"loss.beta": 0.9})  # an easy split that its rival never saw
+    fake("m12", 1, 0.9, valid=1.0, **{"loss.beta": 0.9})  # an easy split that the other setting never saw
     assert table("results").query("best")["loss.beta"].tolist() == [0.1]
     (answer,) = answers(compared()[0])
     assert (answer.headline, answer.gain) == ("Too few runs to tell", "−0.1000 AUC")
@@ -130,6 +131,21 @@ def test_a_run_s_own_control_stands_in_until_one_is_run(fake):
     for width in (4, 8):
         fake("single", 0, 0.5, **{"encoder.width": width, "evaluation.control": False})
     assert table("gains").gain.tolist() == pytest.approx([0.2, 0.4]) and not table("results").baseline.any()
+
+
+def test_no_two_rows_are_called_single(fake):
+    for model, alone in (("bridge", 0.6), ("single", None), ("m13", 0.7)):
+        fake(model, 0, 0.8, alone=alone)
+    assert table("results").model.tolist() == ["single", "bridge", "m13", "m13 alone"]
+    assert table("gains").control.tolist() == ["single", "m13 alone"]
+
+
+def test_relations_and_the_spread_of_folds_add_no_rows(fake):
+    file = fake("bridge", 0, 0.8, metric="mrr", dataset="demo_triples") / "metrics.json"
+    before = frames(compared()[0])
+    more = dict.fromkeys(["test/a/by_relation_film%2Fgenre_mrr", "test/a/mrr_sd"], 0.1)
+    file.write_text(json.dumps(json.loads(file.read_text()) | more))
+    assert all(frame.equals(before[name]) for name, frame in frames(compared()[0]).items())
 
 
 def test_runs_that_a_sweep_set_aside_are_left_out(fake):

@@ -14,7 +14,7 @@ from scipy.stats import ortho_group
 
 import crossnet
 from crossnet.reports.comparison import comparisons
-from crossnet.reports.embedding import overlay
+from crossnet.reports.embedding import _of_table, overlay
 from crossnet.reports.records import read_runs
 from crossnet.reports.sensitivity import sensitivity
 
@@ -35,8 +35,11 @@ def contents(folder):
         ({"dataset": "demo_bipartite", "dataset.readers": 150}, ("top", "mc"), "links/map", set()),
     ],
 )
-def test_a_real_sweep_of_each_kind(here, quick_words, command, dataset, models, key, more):
-    words = [*quick_words, *(f"{name}={value}" for name, value in dataset.items())]
+def test_a_real_sweep_of_each_kind(here, quick_words, solver_words, command, dataset, models, key, more):
+    words = [
+        *(solver_words if "top" in models else quick_words),
+        *(f"{name}={value}" for name, value in dataset.items()),
+    ]
     assert command("-m", f"model={','.join(models)}", *words, "hydra.sweep.dir=sweep").status == 0
     code = "import sys, crossnet; crossnet.report('sweep'); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-W", "error", "-c", code], check=True)
@@ -150,13 +153,22 @@ def test_a_list_s_curve_follows_its_first_entry_that_varies(fake, monkeypatch):
     assert drawn[0].lines[0].get_xydata().tolist() == [[2, 0.7], [10, 0.6]]
 
 
+@pytest.mark.parametrize("settings", [{"model": "top"}, {"model": "mc", "method.factors": 4}])
+def test_the_map_of_a_table_has_both_sides_in_one_space(train, settings):
+    rows = np.argwhere(np.arange(30)[:, None] % 3 == np.arange(24) % 3)
+    run = train(crossnet.make_bipartite(pd.DataFrame(rows, columns=["left", "right"])), **settings)
+    (scene,) = _of_table(read_runs([run.path])[0][0])
+    left, right = scene.vectors.values()
+    assert (left[scene.lines[:, 0]] * right[scene.lines[:, 1]]).sum(axis=1).mean() > 0.7
+
+
 def test_the_map_brings_anchors_together_only_if_the_spaces_agree():
     random, anchors = np.random.default_rng(0), np.column_stack([np.arange(20), np.arange(20)[::-1]])
     vectors = random.normal(size=(20, 8))
 
     def gap(other):
-        left, right, ties = overlay(vectors, other, anchors)
-        return np.linalg.norm(left[ties[:, 0]] - right[ties[:, 1]], axis=1).mean()
+        left, right, lines = overlay(vectors, other, anchors)
+        return np.linalg.norm(left[lines[:, 0]] - right[lines[:, 1]], axis=1).mean()
 
     assert gap(3 * vectors[::-1] @ ortho_group.rvs(8, random_state=0)) < 0.05
     assert gap(random.normal(size=(20, 12))) > 1.1

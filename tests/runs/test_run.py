@@ -8,6 +8,7 @@ import pytest
 
 import crossnet
 from crossnet import CrossnetError
+from crossnet.reports.summary import run_report
 from crossnet.runs.folder import RunFolder
 
 
@@ -30,6 +31,26 @@ def test_evaluate_equals_the_recorded_metrics(train, settings):
     run = train(evaluation={"baselines": True}, **settings)
     recorded = json.loads((run.path / "metrics.json").read_text())
     assert run.evaluate() == {k: v for k, v in recorded.items() if not k.startswith(("train/", "time/"))}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"dataset.people": 100},
+        {"dataset": "demo_triples", "dataset.people": 60, "encoder.width": 8},
+        {"dataset": "demo_bipartite", "dataset.readers": 40},
+        {"dataset": "demo_bipartite", "dataset.readers": 40, "model": "m13"},
+    ],
+    ids=["graphs", "triples", "solver", "network on a table"],
+)
+def test_evaluate_equals_the_recorded_means_over_folds(settings, here):
+    quiet = {"wandb.mode": "disabled", "trainer.enable_progress_bar": False, "trainer.accelerator": "cpu"}
+    run = crossnet.train(**settings, **quiet, **{"trainer.max_steps": 2, "split.folds": 2})
+    recorded = {key: it for key, it in run.metrics.items() if not key.startswith(("train/", "time/"))}
+    assert any(key.startswith("baselines/single/") and key.endswith("_sd") for key in recorded)
+    assert run.evaluate() == pytest.approx(recorded)
+    assert "Means over 2 folds" in run_report(run)
+    assert len(crossnet.report(run).sections[0].frames["gains"])
 
 
 def test_evaluate_on_later_links(train, ring, command):

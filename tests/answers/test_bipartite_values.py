@@ -1,4 +1,4 @@
-"""Counts, stars and labels in bipartite data, and vertices that training never meets."""
+"""Counts, stars and labels in bipartite data, and nodes that training never meets."""
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ def fit(tmp_path_factory):
 
 
 def visits(inside, outside, size=80):
-    """Random cells, each with one chance inside its vertices' group of four and another outside it."""
+    """Random cells, each with one chance inside its nodes' group of four and another outside it."""
     alike = np.arange(size)[:, None] % 4 == np.arange(size) % 4
     taken = np.random.default_rng(0).random(alike.shape) < np.where(alike, inside, outside)
     return pd.DataFrame(np.argwhere(taken), columns=["left", "right"])
@@ -101,7 +101,7 @@ def test_the_users_own_negatives_agree_with_sklearn(fit, capsys):
 
 @pytest.mark.parametrize("kind", ["positives", "one set", "0/1", "ratings"])
 @pytest.mark.parametrize("model", ["top", "mc"])
-def test_a_vertex_that_only_the_test_names_changes_no_score(fit, model, kind):
+def test_a_node_that_only_the_test_names_changes_no_score(fit, model, kind):
     links = visits(0.4, 0.05, 40).astype(str)
     if kind in ("0/1", "ratings"):
         links["value"] = in_group(links) * (1 if kind == "0/1" else 3)
@@ -118,7 +118,7 @@ def test_a_vertex_that_only_the_test_names_changes_no_score(fit, model, kind):
     assert after.predict(node="3b").note.tolist() == ["no evidence"]
 
 
-def test_a_refit_repeats_the_choice_on_every_known_cell(fit):
+def test_a_refit_repeats_the_choice_on_every_known_link(fit):
     links = visits(0.4, 0.01).assign(value=lambda cells: 1 + cells.left % 3)
     tested, refitted = fit(links), fit(links, refit=True)
     assert refitted.evaluate() == tested.evaluate()
@@ -135,18 +135,22 @@ def test_times_in_a_third_column_are_refused_with_advice_that_works(command, her
     words = "inspect", "dataset=bipartite", "dataset.path=log.txt"
     refusal = command(*words)
     assert refusal.status == 1 and "column 3 looks like times" in refusal.err
-    for advice, labels in (
-        ("dataset.columns.value=false", "positives"),
-        ("dataset.columns.value=3", "strengths"),
-    ):
-        assert advice in refusal.err and labels in command(*words, advice).out
+    for advice, weighted in (("dataset.columns.value=false", False), ("dataset.columns.value=3", True)):
+        result = command(*words, advice)
+        assert advice in refusal.err and result.status == 0
+        assert ("2 sides, weighted" in result.out) == weighted
 
 
 def test_a_column_headed_label_may_have_another_role():
     table = pd.DataFrame({"left": list("aab"), "right": list("xyx"), "label": [1, 0, 1]})
-    assert len(make_bipartite(table).cells.links()) == 2
-    assert make_bipartite(table, columns={"value": "label"}).cells.labels == "binary"
-    assert make_bipartite(table, columns={"label": False}).cells.value is None
-    assert len(make_bipartite(table, ["left", "label"]).cells.links()) == 3
+
+    def links(*sides, **options):
+        return make_bipartite(table, *sides, **options).graphs["links"].links
+
+    assert len(links()) == 2 and links().feedback == "positives"
+    assert links(columns={"value": "label"}).feedback == "binary"
+    unlabelled = links(columns={"label": False})
+    assert len(unlabelled) == 3 and unlabelled.label is None and unlabelled.weight is None
+    assert len(links(["left", "label"])) == 3
     with pytest.raises(CrossnetError, match="'1' under 'label' contradicts"):
         make_bipartite(table.assign(left="a", right=list("xyy")))

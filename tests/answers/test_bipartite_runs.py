@@ -1,16 +1,26 @@
 """Bipartite data from end to end."""
 
+import json
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from crossnet.data.partite.as_graphs import as_graphs
 
 import crossnet
 from crossnet import CrossnetError, make_bipartite
+from crossnet.data.links import Links
+from crossnet.data.side_graphs import with_side_graphs
+from crossnet.data.split import split_study
+from crossnet.data.splitters import SplitSettings
+from crossnet.evaluation.evaluator import EvaluationSettings
+from crossnet.evaluation.results import evaluators
 from crossnet.models.tensors import GraphTensors
+from crossnet.runs.folder import RunFolder
+from crossnet.runs.store import Store
+from crossnet.scoring.scorer import Scorer
+from crossnet.scoring.terms import Tucker
 from crossnet.solvers import methods
 
 QUIET = {"trainer.enable_progress_bar": False, "wandb.mode": "disabled", "trainer.accelerator": "cpu"}
@@ -18,7 +28,7 @@ QUIET |= {"refit": False}
 
 
 def planted(labels="positives", shape=(36, 30), names=("left", "right"), share=0.5):
-    """A cell is a link if all its vertices are in the same one of three groups; features tell the groups."""
+    """A cell is a link if all its nodes are in the same one of three groups; features tell the groups."""
     random = np.random.default_rng(0)
     index = np.argwhere(random.random(shape) < share)
     is_link = np.ptp(index % 3, axis=1) == 0
@@ -64,12 +74,21 @@ def run(fit):
 @pytest.mark.parametrize("model", ["top", "tk", "mc", "grmc", "separated", "m4", "m13"])
 def test_every_model_finds_a_planted_pattern_and_reloads(fit, model, labels):
     run = fit(*planted(labels), model=model, **{"split.valid": 0.4, "trainer.max_steps": 30})
-    # With positives only, the unlisted cells of the pattern are rivals too, which caps the AUC near 0.9.
+    # With positives only, the unlisted cells of the pattern are negatives too, which caps the AUC near 0.9.
     assert run.metrics["test/overall/auc"] > (0.75 if labels == "positives" else 0.9)
     if labels == "ratings":
         assert run.metrics["test/overall/rmse"] < 0.6 < run.metrics["baselines/popularity/test/links/rmse"]
     stored = {key: value for key, value in run.metrics.items() if not key.startswith(("time", "train"))}
     assert run.evaluate() == pytest.approx(stored)
+
+
+def test_the_structural_decoder_takes_a_table_too(fit):
+    links, sides = planted()
+    run = fit(links, sides, model="separated", decoder="structural", **{"trainer.max_steps": 30})
+    assert run.metrics["test/overall/auc"] > 0.75
+    assert run.evaluate().items() <= run.metrics.items()
+    answers = run.predict(top=2, why=True).dropna(subset="score")
+    assert len(answers) > 60 and answers.merge(links).empty and answers.right.str.startswith("r").all()
 
 
 @pytest.mark.parametrize("solver", ["exact", "low_rank"])
@@ -85,7 +104,7 @@ def test_hyperedges(fit, solver, labels):
 
 
 @pytest.mark.parametrize("new", ["rows", "columns", "both"])
-def test_new_vertices_are_scored_through_their_graphs(fit, new):
+def test_new_nodes_are_scored_through_their_graphs(fit, new):
     run = fit(*planted("binary"), split={"new": new, "test": 0.25, "valid": 0.3})
     assert run.metrics[f"test/overall/new_{new}_auc"] > 0.95
 
@@ -98,7 +117,8 @@ def test_large_tables_are_never_formed(fit, monkeypatch, labels):
     assert {part["solver"] for part in run.chosen["train"]} <= (
         {"low_rank"} if labels == "binary" else {"exact", "local"}
     )
-    assert "table" not in np.load(run.path / "scorers/train.npz") and run.metrics["test/overall/auc"] > 0.8
+    terms = Store(RunFolder(run.path)).scorer("train", "links").field.terms
+    assert not any(isinstance(term, Tucker) for term in terms) and run.metrics["test/overall/auc"] > 0.8
 
 
 def test_sides_may_have_no_graph(fit):
@@ -144,7 +164,7 @@ def test_held_out_labels_change_nothing(fit):
     assert first.metrics["test/overall/auc"] == pytest.approx(1 - flipped.metrics["test/overall/auc"])
 
 
-def test_cross_validation_reports_means_and_predicts_from_all_cells(fit):
+def test_cross_validation_reports_means_and_predicts_from_all_links(fit):
     links, sides = planted("ratings")
     run = fit(links, sides, split={"folds": 3, "valid": 0.4})
     assert run.metrics["test/links/links"] == pytest.approx(len(links) / 3) and len(run.chosen) == 3
@@ -158,12 +178,14 @@ def test_a_resumed_search_ends_as_an_unbroken_one(fit, tmp_path):
     links, sides = planted()
     whole = fit(links, sides)
     fit(links, sides, tmp_path, **{"trainer.max_steps": 3})
+    manifest = json.loads((tmp_path / "run.json").read_text())
+    (tmp_path / "run.json").write_text(json.dumps(manifest | {"finished": False}))  # as a kill leaves it
     resumed = crossnet.resume(tmp_path, make_bipartite(links, sides, neighbours=3), trainer={"max_steps": -1})
     assert resumed.chosen == whole.chosen and resumed.metrics["train/steps"] == 6
     assert resumed.predict().equals(whole.predict())
 
 
-def test_suggestions_leave_out_known_links_and_flag_vertices_without_evidence(run):
+def test_suggestions_leave_out_known_links_and_flag_nodes_without_evidence(run):
     answers, (links, _) = run.predict(top=3), planted()
     assert answers.merge(links).empty and answers[answers.left == "loner"].note.tolist() == ["no evidence"]
     assert run.predict(node="Ada", top=3).right.tolist() == answers[answers.left == "l0"].right.tolist()
@@ -187,43 +209,56 @@ def test_a_moved_run_answers_on_the_command_line(run, command, here):
     ("words", "message"),
     [
         ("model=top", "is for bipartite data"),
-        ("dataset=demo_bipartite model=top encoder=sage", "has no encoder"),
+        ("dataset=demo_bipartite model=top encoder=sage", "encoder=sage is not used by method=top"),
         ("dataset=demo_bipartite model=m13 decoder=complex", "knowledge graphs only"),
         ("dataset=demo_bipartite method.kappa=difusion", "Did you mean 'diffusion'"),
         ("dataset=demo_bipartite method.penalty=0", "method.penalty"),
-        ("dataset=demo_bipartite split.keep_anchors=0.5", "does not apply"),
-        ("dataset=demo_bipartite evaluation.filter=train", "does not apply"),
-        ("dataset=demo_bipartite decoder=structural", "is for plain graphs"),
-        ("dataset=demo_bipartite stopping.metric=rmse", "have no rmse"),
+        ("dataset=demo_bipartite split.keep_anchors=0.5", "is not used on bipartite data"),
+        ("dataset=demo_bipartite evaluation.filter=train", "is not used on bipartite data"),
+        ("dataset=demo_bipartite stopping.metric=rmse", "has no rmse"),
         (
             "dataset=demo_bipartite method.kappa=torch.exp trainer.enable_progress_bar=false",
             "a tensor and a scale",
         ),
         ("dataset=demo_bipartite method.closeness=1", "in one set"),
         ("dataset=demo_bipartite trainer.precision=bf16-mixed", "trainer.precision"),
-        ("dataset=demo_bipartite model=m13 target=left", "target does not apply"),
-        ("dataset=demo stopping.metric=map", "is for bipartite data"),
+        ("dataset=demo_bipartite model=m13 target=left", "target=left is not used"),
+        ("dataset=demo stopping.metric=map", "has no map; use auc"),
     ],
 )
 def test_impossible_combinations_get_one_line(command, words, message):
     result = command(*words.split())
-    said = result.err.removeprefix("Training on cpu\n")  # a user's function fails only when it is called
+    said = result.err.rpartition("Training on cpu\n")[2]  # a user's function fails only when it is called
     assert result.status == 1 and message in said and said.count("\n") == 1
 
 
 def test_a_network_draws_non_links_between_the_sides():
     data = make_bipartite(np.array([[1, np.nan]] * 6))
-    graph = GraphTensors.of(as_graphs(data, data.cells).graphs["links"])
-    assert set(map(tuple, graph.non_links.sample(99).T.tolist())) == {(left, 7) for left in range(6)}
+    graph = GraphTensors.of(
+        with_side_graphs(split_study(data, SplitSettings(valid=0, test=0))).graphs["links"]
+    )
+    assert set(map(tuple, np.sort(graph.non_links.sample(99).T).tolist())) == {(left, 7) for left in range(6)}
 
 
 def test_a_network_is_validated_on_non_links_between_the_sides():
-    data = make_bipartite(planted()[0])
-    graph = as_graphs(data, data.cells[20:], data.cells[:20]).graphs["links"]
-    drawn = [graph.held_out["valid"].negatives, GraphTensors.of(graph).non_links.sample(1).T.numpy()]
-    left, right = np.concatenate(drawn).T
-    assert len(left) == 21 and left.max() < 36 <= right.min() and right.max() < 66
-    assert not np.isin(left * 30 + right - 36, data.cells[20:].keys).any()
+    split = split_study(make_bipartite(planted()[0]), SplitSettings(test=0))
+    train = split.graphs["links"].train
+    drawn = GraphTensors.of(with_side_graphs(split).graphs["links"]).non_links.sample(200).T.numpy()
+    drawn = np.sort(drawn)  # the graph is undirected
+    assert drawn[:, 0].max() < 36 <= drawn[:, 1].min() and drawn[:, 1].max() < 66
+    assert len(Links(drawn).without(train)) == 200
+
+    class Recorder(Scorer):
+        def scores(self, links, end=None):
+            return np.zeros(len(links))
+
+        def ranking(self, end, among):
+            candidates.extend(among)
+            return lambda queries: asking.extend(queries[:, 0]) or torch.zeros(len(queries), len(among))
+
+    asking, candidates = [], []
+    evaluators(split, "valid", EvaluationSettings())["links"].quick(Recorder(), "auc")
+    assert max(asking) < 36 <= min(candidates) and max(candidates) < 66
 
 
 @pytest.mark.parametrize("model", ["top", "separated"])
