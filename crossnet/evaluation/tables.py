@@ -155,6 +155,8 @@ class TableEvaluator(Evaluator):
         among = self.columns if self.held_out.candidates is None else self.held_out.candidates
         if self.strict:
             among = among[self.seen_at[-1][among] != self.among_new[rows[0]]]
+        if self.strict and self.part == "valid":  # a node that only the test names must sway no choice
+            among = among[self.graph.linked(self.own.known("valid"), self.last)[among]]
         return Ranking(self, self.links.pairs[rows], self.last, among, self._no_negatives)
 
     @cached_property
