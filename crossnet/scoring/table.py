@@ -88,7 +88,7 @@ class TableScorer(Scorer):
             terms.append(Spikes(shape, keys, values.new_zeros(len(keys)).index_add_(0, places, values)))
         return replace(self, field=Field(terms))
 
-    def _index(self, nodes: np.ndarray) -> Tensor:
+    def _index(self, nodes: np.ndarray | slice) -> Tensor:
         return torch.tensor(np.ascontiguousarray(self.places[nodes]), device=self.evidence[0].device)
 
 
