@@ -192,6 +192,11 @@ def align_by_names(a: Graph, b: Graph, notes: list[str]) -> Alignment:
     shared = in_a.keys() & in_b.keys()
     pairs = [in_a[name] + in_b[name] for name in shared if len(in_a[name]) == len(in_b[name]) == 1]
     note(notes, f"{a.name}--{b.name}", "ambiguous names left out", len(shared) - len(pairs))
+    # Graphs without a type's name in common may just call their types differently.
+    if set(a.type_names) & set(b.type_names) - {""}:
+        types = [{a.type_names[a.node_types[i]], b.type_names[b.node_types[j]]} - {""} for i, j in pairs]
+        pairs = [pair for pair, each in zip(pairs, types, strict=True) if len(each) < 2]
+        note(notes, f"{a.name}--{b.name}", "equal names of different types left out", len(types) - len(pairs))
     return make_alignment(a.name, b.name, np.array(pairs))
 
 

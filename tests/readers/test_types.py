@@ -104,3 +104,23 @@ def test_a_node_without_type_or_link_takes_the_type_of_its_counterpart():
     more = pd.concat([links, pd.DataFrame({"source": ["u0", "u90"], "target": ["i90", "i0"]})])
     found = types(make_study({"a": links, "b": more}, nodes={"a": ["u0", "u90", "i90"]}, align="names"), "a")
     assert found["u90"] == found["u0"] != found["i0"] == found["i90"]
+
+
+@pytest.mark.parametrize("described", ["ui", "i"])
+def test_a_node_with_features_alone_takes_the_type_that_they_resemble(described, train):
+    links = user_items()
+    nodes = pd.Series([*np.unique(links), "u90", "i90"])
+    features = pd.DataFrame({"node": nodes, "x": 5 * (nodes.str[0] == "u") + nodes.index % 3})
+    study = make_study(links, features=features[nodes.str[0].isin(list(described))], nodes=["u0", "z"])
+    found = types(study)
+    assert found["i90"] == found["i0"] != found["u0"] and found["z"] == ""
+    assert train(study, model="separated").predict(node="i90", top=3).target.str[0].tolist() == ["u"] * 3
+
+
+@pytest.mark.parametrize(("people", "anchored"), [("user", ["ann"]), ("viewer", ["Dune", "ann"])])
+def test_equal_names_keep_to_their_type_where_graphs_name_types_alike(people, anchored):
+    links = pd.DataFrame({"source": ["ann"], "target": ["Dune"]})
+    kinds = {"a": ["user", "book"], "b": [people, "film"]}
+    nodes = {name: pd.DataFrame({"node": ["ann", "Dune"], "type": it}) for name, it in kinds.items()}
+    study = make_study({"a": links, "b": links}, nodes=nodes, align="names")
+    assert study.graphs["a"].nodes[study.alignments[0].pairs[:, 0]].tolist() == anchored

@@ -16,7 +16,7 @@ from crossnet.errors import CrossnetError, refuse_unknown, unknown
 from crossnet.readers.graphs import nodes as node_tables
 from crossnet.readers.graphs.anchors import AnchorSource, read_alignments
 from crossnet.readers.graphs.reading import FEATURES, LINKS, MEMBERS, NODES, TRIPLES, Reading
-from crossnet.readers.graphs.types import with_given_types, with_two_modes, with_types_by_anchors
+from crossnet.readers.graphs.types import with_given_types, with_missing_types, with_two_modes
 from crossnet.readers.tables.implied import is_link
 from crossnet.readers.tables.table import Source
 from crossnet.readers.tables.values import Ids, Table
@@ -68,7 +68,7 @@ def assemble(
     _compare(graphs, headings, reading.notes)
     alignments = read_alignments(anchors, graphs, reading, by_names=align == "names")
     reading.refuse_unused_columns()
-    return Study(name, with_types_by_anchors(graphs, alignments), alignments, reading.notes)
+    return Study(name, with_missing_types(graphs, alignments), alignments, reading.notes)
 
 
 def _check_names(names: list[str]) -> None:

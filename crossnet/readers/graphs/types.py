@@ -48,13 +48,26 @@ def with_two_modes(graph: Graph, tables: Sequence[np.ndarray], reading: Reading)
     return replace(graph, types=types, type_names=(f"{graph.name}/sources", f"{graph.name}/targets", ""))
 
 
-def with_types_by_anchors(graphs: Mapping[str, Graph], alignments: Sequence[Alignment]) -> dict[str, Graph]:
-    """A node with neither a type nor a link takes the type that its counterpart would have."""
+def with_missing_types(graphs: Mapping[str, Graph], alignments: Sequence[Alignment]) -> dict[str, Graph]:
+    """A node with neither a type nor a link takes its counterpart's type, or else one by its features."""
     graphs = dict(graphs)
     for each in alignments:
         graphs[each.right] = _typed_like(graphs[each.right], graphs[each.left], each.pairs)
         graphs[each.left] = _typed_like(graphs[each.left], graphs[each.right], each.pairs[:, ::-1])
-    return graphs
+    return {name: _typed_by_features(graph) for name, graph in graphs.items()}
+
+
+def _typed_by_features(graph: Graph) -> Graph:
+    """By the nearest mean. No link joins the blank type, so its nodes would otherwise get no suggestions."""
+    if graph.types is None or graph.features is None or "" not in graph.type_names:
+        return graph
+    types, described = graph.types.copy(), graph.features.any(axis=1)
+    blank, linked = types == graph.type_names.index(""), graph.linked(graph.links)
+    if len(kinds := np.unique(types[described & linked])) and not (blank & linked).any():
+        means = np.array([graph.features[described & linked & (types == it)].mean(axis=0) for it in kinds])
+        distances = np.square(means).sum(axis=1) - 2 * graph.features[blank & described] @ means.T
+        types[blank & described] = kinds[distances.argmin(axis=1)]
+    return replace(graph, types=types)
 
 
 def _typed_like(graph: Graph, other: Graph, anchors: np.ndarray) -> Graph:
