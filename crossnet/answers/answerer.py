@@ -1,5 +1,6 @@
 """Answers by name for one graph of a run, of any kind."""
 
+from collections import ChainMap
 from functools import cached_property
 
 import numpy as np
@@ -55,7 +56,9 @@ class Answerer:
             links = table.find(self.directories)
             answerer = self._about(links[:, : self.ends])
             columns = answerer.scorer.columns(links, why=question.why)
-            return with_scores(table.frame, columns, answerer._has_evidence(links))
+            ids = ChainMap(*map(Directory.unescaped, self.directories, table.names.T, strict=True))
+            frame = table.frame.replace(dict(ids)) if ids else table.frame
+            return with_scores(frame, columns, answerer._has_evidence(links))
         queries = self._queries(question)
         ends = np.flatnonzero((queries == ASKED).any(axis=0)[: self.ends])
         allowed = question.allowed(self.directories[ends[0] if len(ends) else 1])

@@ -37,6 +37,11 @@ class Directory:
         """(k,) whether each name means any node."""
         return np.array([name in self.by_id or bool(self._called(name)) for name in names], bool)
 
+    def unescaped(self, names: np.ndarray) -> dict[str, str]:
+        """The ids behind those of `names` that are spelt as our CSV files spell a formula."""
+        plain = {name: re.sub(ESCAPED, r"\1", name) for name in set(names) - self.by_id.keys()}
+        return {name: each for name, each in plain.items() if each in self.by_id}
+
     def _called(self, name: str) -> set[int]:
         """The nodes that a name which is no id may mean. It may be spelt as our CSV files spell a formula."""
         plain = re.sub(ESCAPED, r"\1", name)

@@ -116,7 +116,9 @@ def test_an_id_and_its_escaped_twin_stay_apart(train, ring, here):
     run = train(ring([*twins, *(f"n{i}" for i in range(30))]), model="separated")
     for nodes in (twins, ["=x"], ["'=x"]):
         answer = run.predict(nodes=nodes, top=2, out="a.csv")
-        assert run.predict(pairs="a.csv").score.tolist() == answer.score.tolist()
+        for again in (run.predict(pairs="a.csv", out="b.csv"), run.predict(pairs="b.csv")):
+            for column in ("source", "target", "score"):
+                assert again[column].tolist() == answer[column].tolist()
 
 
 def test_a_graphs_name_is_never_printed_raw(command, quick_words, ring, here):
