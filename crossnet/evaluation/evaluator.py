@@ -112,7 +112,7 @@ class Evaluator(ABC):
         columns = {"node": ids[nodes], "answer": ids[answers], "rank": ranks}
         columns |= {"node_degree": degrees[nodes], "answer_degree": degrees[answers]}
         found = self.settings.metric(pd.DataFrame(columns).dropna(subset="rank", ignore_index=True))
-        return {str(name).replace("/", "_"): float(value) for name, value in found.items()}
+        return {str(name).replace("/", "_"): float(it) for name, it in found.items() if np.isfinite(it)}
 
 
 class Ranking:

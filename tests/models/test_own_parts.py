@@ -42,7 +42,7 @@ class Counting(Sampler):
 
 class Again(Metric):
     def __call__(self, questions):
-        return {"again": (1 / questions["rank"]).mean(), "questions": len(questions)}
+        return {"again": (1 / questions["rank"]).mean(), "questions": len(questions), "none": np.nan}
 """
 CLASSES = {"decoder": "Skewed\nstart: 0.1", "feature": "Parity", "sampler": "Counting", "metric": "Again"}
 
@@ -117,3 +117,10 @@ def test_a_metric_gets_the_headline_s_questions_for_every_method(parts, dataset)
 def test_a_part_must_extend_its_base_class(train, group):
     with pytest.raises(crossnet.CrossnetError, match=f"{group}._target_: 'pathlib.Path' is no subclass"):
         train(**{group: {"_target_": "pathlib.Path"}})
+
+
+def test_a_metric_without_a_value_is_left_out(parts, train, ring):
+    metrics = train(
+        ring(), model="separated", metric={"_target_": "my_parts.Again"}, split={"folds": 2}
+    ).metrics
+    assert "test/overall/again_sd" in metrics and "test/overall/none" not in metrics
