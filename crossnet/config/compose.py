@@ -108,6 +108,8 @@ def with_settings(config: dict[str, Any], settings: Mapping[str, Any]) -> dict[s
     config = copy.deepcopy(config)
     known = [key for key, _ in flatten(config)]
     for key, value in flatten(settings):
+        if isinstance(value, Mapping) and isinstance(config.get(key), dict):  # given empty, so it stays
+            continue
         if match := OPEN.fullmatch(key):
             sections, last = str(match[1]).split("."), match[2]
         elif key in GROUPS and key != "model":

@@ -42,3 +42,7 @@ def test_values_without_hydra():
     assert as_value("trainer.max_time", "00:01:00:00") == "00:01:00:00"
     assert as_value("checkpoint.every_seconds", "1e3") == 1000
     assert as_value("refit", "True") is True
+
+
+def test_an_empty_section_changes_nothing():
+    assert compose({"trainer": {}, "split": {}}) == compose({})
