@@ -12,16 +12,16 @@ from crossnet.ops.propagate import Adjacency
 
 
 class Residual(Encoder):
-    """U = H + Â H W, where H is the inputs after one linear layer and dropout."""
+    """U = LayerNorm(H + Â H W), where H is the inputs after one linear layer and dropout."""
 
-    def __init__(self, input_width: int, width: Count = 32, dropout: PartialShare = 0.1) -> None:
+    def __init__(self, input_width: int, width: Count = 32, dropout: PartialShare = 0.3) -> None:
         super().__init__()
-        self.layers = nn.ModuleList([nn.Linear(input_width, width, bias=False), nn.Linear(width, width)])
-        self.dropout = nn.Dropout(dropout)
+        self.layers = nn.ModuleList([nn.Linear(input_width, width), nn.Linear(width, width)])
+        self.dropout, self.norm = nn.Dropout(dropout), nn.LayerNorm(width)
 
     def forward(self, graph: GraphTensors, inputs: Inputs) -> Encoding:
-        vectors = self.dropout(inputs(graph.features, self.layers[0].weight.T))
-        return Encoding(vectors + self.layers[1](graph.adjacency @ vectors))
+        vectors = self.dropout(inputs(graph.features, self.layers[0].weight.T) + self.layers[0].bias)
+        return Encoding(self.norm(vectors + self.layers[1](graph.adjacency @ vectors)))
 
 
 class NCN(Decoder):
