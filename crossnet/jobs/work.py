@@ -39,6 +39,8 @@ def train(
     tracking: AbstractContextManager[Tracker],
 ) -> None:
     """`tracking` starts only once the job is accepted, so a mistake leaves nothing."""
+    if (kind := source.study.kind) != config["kind"]:
+        raise CrossnetError(f"dataset: its YAML file must pick `override /kind: {kind}`, as its data is so")
     workplace = folder.workplace()
     for each in (folder, workplace):
         each.check_data(source.data)

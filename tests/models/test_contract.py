@@ -42,6 +42,8 @@ CASES += [("bipartite", {"model": "bridge", "decoder": "structural"})]
 def test_a_model_finds_planted_links_and_its_stored_scorer_is_consistent(tmp_path, kind, choice, device):
     data, metric, floor = KINDS[kind]
     settings = {**choice, **QUIET, **data, "trainer.accelerator": device}
+    if choice.get("model") == "ncn":  # whose steps each fit an eighth of the links
+        settings["trainer.max_steps"] = 600
     if "encoder" in choice:
         pytest.importorskip("dgl")
         if device == "cuda":

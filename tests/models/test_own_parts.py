@@ -124,3 +124,10 @@ def test_a_metric_without_a_value_is_left_out(parts, train, ring):
         ring(), model="separated", metric={"_target_": "my_parts.Again"}, split={"folds": 2}
     ).metrics
     assert "test/overall/again_sd" in metrics and "test/overall/none" not in metrics
+
+
+def test_a_data_set_that_is_not_of_the_chosen_kind_is_refused(tmp_path):
+    dataset = {"_target_": "crossnet.readers.sets.demo_bipartite.demo_bipartite", "readers": 50}
+    with pytest.raises(crossnet.CrossnetError, match="override /kind: bipartite"):
+        crossnet.train(out=tmp_path / "run", dataset=dataset)
+    assert not (tmp_path / "run").exists()
