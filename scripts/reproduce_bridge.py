@@ -4,7 +4,7 @@ Finished runs in the output folder are reused, so the script can be stopped and 
 """
 
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 from unittest.mock import patch
 
 import numpy as np
@@ -150,18 +150,15 @@ def ablation(out):
         "Large groups": {"data": blocks, "sharing.check": False},
     }
     sets["ACM-DBLP, 10% of anchors"] = {**NO_FEATURES, "split.keep_anchors": 0.1}
-    brief, rows = (
-        {"evaluation": {"baselines": False, "ranked_links": 100, "ranked_valid_links": 1000}, "refit": False},
-        [],
-    )
-    for name, data in sets.items():
-        whole = runs(out, f"ablation {name}", **data, **brief)
-        row = [name, spread(values(whole, "valid/overall/mrr"), ".4f")]
-        for label, change in changes.items():
-            changed = runs(out, f"ablation {name}-{label}", **data, **brief, **change)
-            row.append(gain(changed, whole, "valid/overall/mrr"))
-        rows.append(row)
-    return markdown(["Validation MRR", "`bridge`", *changes], rows)
+    brief = {"evaluation": {"baselines": False, "ranked_links": 100, "ranked_valid_links": 1000}}
+    rows = []
+    for (name, data), metric in product(sets.items(), ("mrr", "auc")):
+        settings, key = {**data, **brief, "refit": False}, f"valid/overall/{metric}"
+        whole = runs(out, f"ablation {name}", **settings)
+        changed = (runs(out, f"ablation {name}-{it}", **settings, **change) for it, change in changes.items())
+        gains = (gain(each, whole, key) for each in changed)
+        rows.append([name, metric.upper(), spread(values(whole, key), ".4f"), *gains])
+    return markdown(["", "Validation", "`bridge`", *changes], rows)
 
 
 def answers(out):
