@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from crossnet.data.links import MAX_ENTITIES, MAX_RELATIONS, Links, row_keys
+from crossnet.data.links import MAX_ENTITIES, MAX_RELATIONS, Links, is_among, row_keys
 from crossnet.data.study import Alignment, Graph
 from crossnet.errors import CrossnetError
 
@@ -104,7 +104,7 @@ def _disjoint(parts: Mapping[str, Links], name: str, notes: list[str]) -> dict[s
     """A link stays in the first split that has it, so that training never depends on a held-out file."""
     parts = dict(parts)
     for earlier, later in combinations(parts, 2):
-        shared = np.isin(parts[later].keys, parts[earlier].keys)
+        shared = is_among(parts[later].keys, parts[earlier].keys)
         note(notes, name, f"{later} links that are also in {earlier}, left out of {later}", shared.sum())
         if shared.all():
             raise CrossnetError(f"{name}: no {later} link is left, as they are also in {earlier}")

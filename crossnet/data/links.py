@@ -57,7 +57,7 @@ class Links:
         return (self.pairs[:, 0] * MAX_ENTITIES + self.pairs[:, 1]) * MAX_RELATIONS + self.relation
 
     def without(self, other: Links) -> Links:
-        return self[~np.isin(self.keys, other.keys)]
+        return self[~is_among(self.keys, other.keys)]
 
     def merged(self) -> Links:
         """Each link once."""
@@ -120,3 +120,11 @@ def row_keys(rows: np.ndarray) -> np.ndarray:
     if rows.shape[1] > 2:
         return rows.astype(">u4", order="C").view(f"S{4 * rows.shape[1]}")[:, 0]
     return rows[:, 0] << 32 | rows[:, 1] if rows.shape[1] == 2 else rows[:, 0]
+
+
+def is_among(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """`np.isin` by sorting. NumPy's own hashes the values, which takes seconds for each million."""
+    if not (len(keys) and len(others)):
+        return np.zeros(len(keys), bool)
+    others = np.sort(others)
+    return others[np.searchsorted(others, keys).clip(max=len(others) - 1)] == keys

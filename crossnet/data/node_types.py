@@ -116,7 +116,7 @@ def two_modes(pairs: np.ndarray, size: int) -> np.ndarray | None:
     if (first == second).any():
         return None
     uses = np.array([np.bincount(column, minlength=size) for column in pairs.T])
-    linked, links = uses.any(axis=0), len(np.unique(row_keys(np.sort(pairs))))
+    linked, links = uses.any(axis=0), len(Links.union([Links(np.sort(pairs))]))
     cycles = links - linked.sum() + len(np.unique(np.minimum(first, second)[linked]))
     recurrences = 0 if uses.all(axis=0).any() else links - (uses > 0).sum(axis=1).max()
     if cycles + recurrences < PLAINLY:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from crossnet.data.build import note
-from crossnet.data.links import Links, row_keys
+from crossnet.data.links import Links, is_among, row_keys
 from crossnet.data.node_types import non_links_of
 from crossnet.data.splitters import By, ByTime, Fold, SplitSettings, splitter, units
 from crossnet.data.study import Alignment, Graph, Study
@@ -298,7 +298,7 @@ def _note_test(graph: Graph, train: Links, test: HeldOut, notes: list[str]) -> N
     unseen = np.count_nonzero(~graph.linked(train)[pairs].all(axis=1))
     note(notes, graph.name, "test links at a node with no training link", unseen)
     if graph.directed and test.by != "random":
-        joined = np.isin(row_keys(pairs[:, ::-1]), row_keys(train.pairs))
+        joined = is_among(row_keys(pairs[:, ::-1]), row_keys(train.pairs))
         note(notes, graph.name, "test links whose ends training links the other way, so easy", joined.sum())
     if graph.links.group is not None and test.by == "random":
         notes.append(f"{graph.name}: split.by=random is easy, as the rest of each group stays in training")

@@ -13,7 +13,7 @@ import numpy as np
 from annotated_types import Ge
 
 from crossnet.bounds import PartialShare, Seed, Share
-from crossnet.data.links import Links, row_keys
+from crossnet.data.links import Links, is_among, row_keys
 
 FOLDS = 10  # of training examples
 WINDOWS = 5  # such folds by time go no further back, since the graphs were too different then
@@ -107,7 +107,7 @@ class ByNode(Splitter):
         for number in range(len(self.shares)):
             out, left = parts == number, (parts >= number * nested).all(axis=0)
             hidden = left & (out.all(axis=0) if self.new == "both" else out.any(axis=0))
-            fold = _fold(rows, left & ~out.any(axis=0) & ~np.isin(pairs, pairs[hidden]), hidden)
+            fold = _fold(rows, left & ~out.any(axis=0) & ~is_among(pairs, pairs[hidden]), hidden)
             columns = np.unique(rows.pairs[out[-1], -1]) if self.new in ("columns", "both") else None
             yield Fold(fold.shown, fold.hidden, columns)
 

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from crossnet.data.links import Links, row_keys
+from crossnet.data.links import Links, is_among, row_keys
 from crossnet.data.node_types import linkable
 from crossnet.evaluation.evaluator import Metrics, prefixed
 from crossnet.evaluation.metrics import auc_and_ap, rank_metrics
@@ -77,7 +77,7 @@ class LinkEvaluator(PairEvaluator):
             alike = self.unseen_ends(Links(pairs)).any(axis=0) == self.unseen[self.headline].all()
             pairs = pairs[alike & (self.graph.directed | (pairs[:, 0] < pairs[:, 1]))]
             pairs = pairs[linkable(self.graph, self._taken)[tuple(self.graph.node_types[pairs.T])]]
-            pairs = np.random.default_rng(0).permutation(pairs[~np.isin(row_keys(pairs), self._taken.keys)])
+            pairs = np.random.default_rng(0).permutation(pairs[~is_among(row_keys(pairs), self._taken.keys)])
             negatives["mirrored_"] = pairs[: self.groups()["mirrored_"].sum()]
         return negatives | {"matched_": self._matches[self._has_match]}
 

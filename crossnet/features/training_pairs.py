@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crossnet.data.links import row_keys
+from crossnet.data.links import is_among, row_keys
 from crossnet.data.node_types import non_links_of
 from crossnet.data.split import GraphSplit
 from crossnet.data.splitters import Fold
@@ -68,7 +68,7 @@ def training_pairs(
         & (drawn[:, 0] != drawn[:, 1])
         & structure.linkable[tuple(structure.types[drawn.T])]
     ]
-    drawn = drawn[~np.isin(row_keys(drawn if graph.directed else np.sort(drawn)), links.keys)]
+    drawn = drawn[~is_among(row_keys(drawn if graph.directed else np.sort(drawn)), links.keys)]
     if not len(drawn):  # the linked nodes are all linked to each other
         drawn = non_links_of(graph, links.pairs).sample(anywhere).T.numpy()
 

@@ -23,6 +23,7 @@ def train(model, nodes, folder):
         dataset=dataset,
         trainer=trainer,
         evaluation=evaluation,
+        refit=False,
         wandb={"mode": "disabled"},
     )
     return run.embed("papers").node[0]

@@ -4,6 +4,7 @@ import logging
 import time
 import warnings
 
+import benchmarks.torchscript  # noqa: F401  # isort: skip
 import numpy as np
 import torch
 from pykeen.evaluation import RankBasedEvaluator

@@ -7,6 +7,7 @@ from statistics import median
 import torch
 from common import markdown
 
+import benchmarks.torchscript  # noqa: F401
 from crossnet.config.compose import compose
 from crossnet.data.split import split_study
 from crossnet.jobs.source import read_study

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import crossnet
+from crossnet.data.links import is_among, row_keys
 from crossnet.data.split import SplitSettings, split_study
 from crossnet.data.splitters import training_folds
 
@@ -83,3 +84,10 @@ def test_a_given_split_stays_and_its_reversed_links_are_counted(ring):
 def test_a_split_by_group_needs_groups(ring):
     with pytest.raises(crossnet.CrossnetError, match="needs a table of groups"):
         split_study(crossnet.make_study(ring()), SplitSettings(by="group"))
+
+
+@pytest.mark.parametrize("ends", [2, 3])
+@pytest.mark.parametrize("sizes", [(0, 9), (9, 0), (60, 40)])
+def test_membership_by_sorting_is_numpys(ends, sizes):
+    keys, others = (row_keys(np.random.default_rng(it).integers(6, size=(it, ends))) for it in sizes)
+    assert np.array_equal(is_among(keys, others), np.isin(keys, others))

@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 from urllib.parse import unquote
 
@@ -48,6 +49,7 @@ def tied_scorer(size, relations=3):
 @pytest.mark.parametrize("known", ["all", "train_valid", "train", None])
 def test_ranks_agree_with_pykeen(known, monkeypatch, tmp_path):
     monkeypatch.setenv("PYSTOW_HOME", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "torch_geometric", None)  # optional to PyKEEN; fails on torch 2.16
     from pykeen.evaluation import RankBasedEvaluator
     from pykeen.models import FixedModel
     from pykeen.triples import KGInfo

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from crossnet.data.build import clean_links, clean_triples, graph_of_parts, name_key, note
 from crossnet.data.groups import co_membership
-from crossnet.data.links import Links
+from crossnet.data.links import Links, is_among
 from crossnet.data.study import Graph, Study
 from crossnet.errors import CrossnetError, refuse_unknown, unknown
 from crossnet.readers.graphs import nodes as node_tables
@@ -190,7 +190,7 @@ def _labelled(
     if relation is None:
         listed = Links(listed.pairs if directed else np.sort(listed.pairs, axis=1))
     # With times, a pair may be no link at first, and become one.
-    if links.time is None and (clash := ~linked & np.isin(listed.keys, links.keys)).any():
+    if links.time is None and (clash := ~linked & is_among(listed.keys, links.keys)).any():
         advice = "" if directed else f", or give {table.options.prefix}directed=true if direction matters"
         problem = f"contradicts a row that links the same pair; delete one of them{advice}"
         raise table.bad_cell(table.roles["label"], clash, problem)
