@@ -110,11 +110,13 @@ def two_modes(pairs: np.ndarray, size: int) -> np.ndarray | None:
     nodes that recur always keep to one column. Mode 0 is the one that mostly stands first.
     """
     # In the double cover, a node's two copies are connected exactly if its component has an odd cycle.
-    cover = np.concatenate([pairs + np.array([0, size]), pairs + np.array([size, 0])])
-    _, components = connected_components(indicator(cover, 2 * size, 2 * size), directed=False)
-    first, second = components.reshape(2, -1)
-    if (first == second).any():
-        return None
+    # Most graphs show one among a quarter of their nodes already, at a sixteenth of the cost.
+    for some in (pairs[np.maximum(*pairs.T) < size // 4], pairs):
+        cover = np.concatenate([some + np.array([0, size]), some + np.array([size, 0])])
+        _, components = connected_components(indicator(cover, 2 * size, 2 * size), directed=False)
+        first, second = components.reshape(2, -1)
+        if (first == second).any():
+            return None
     uses = np.array([np.bincount(column, minlength=size) for column in pairs.T])
     linked, links = uses.any(axis=0), len(Links.union([Links(np.sort(pairs))]))
     cycles = links - linked.sum() + len(np.unique(np.minimum(first, second)[linked]))
