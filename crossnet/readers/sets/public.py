@@ -2,7 +2,6 @@
 
 import zipfile
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
 import scipy.io
@@ -12,6 +11,7 @@ from crossnet.data.build import clean_links, make_alignment, numbers_as_ids, sca
 from crossnet.data.study import Graph, Study
 from crossnet.errors import CrossnetError
 from crossnet.readers.sets.download import fetch
+from crossnet.readers.sets.shared_ids import align_by_ids
 
 ARXIV = "arXiv-Netscience_Multiplex_Coauthorship"
 ARXIV_LAYERS = range(1, 14)
@@ -46,18 +46,13 @@ def arxiv(layers: Sequence[int] | int | str = (3, 6)) -> Study:
     with zipfile.ZipFile(fetch(f"arxiv-multiplex/{ARXIV}.zip")) as archive:
         rows = np.loadtxt(archive.open(f"{ARXIV}/Dataset/arxiv_netscience_multiplex.edges"))
     notes: list[str] = []
-    graphs, authors = {}, {}
+    graphs = {}
     for layer in chosen:
         name, own = f"layer{layer}", rows[rows[:, 0] == layer]
-        authors[name], pairs = np.unique(own[:, 1:3].astype(np.int64), return_inverse=True)
+        authors, pairs = np.unique(own[:, 1:3].astype(np.int64), return_inverse=True)
         links = clean_links(pairs, own[:, 3], where=name, notes=notes)
-        graphs[name] = Graph(name, numbers_as_ids(authors[name]), links)
-    alignments = []
-    for left, right in combinations(graphs, 2):
-        shared, *places = np.intersect1d(authors[left], authors[right], return_indices=True)
-        if len(shared):
-            alignments.append(make_alignment(left, right, np.column_stack(places)))
-    return Study("arxiv", graphs, alignments, notes)
+        graphs[name] = Graph(name, numbers_as_ids(authors), links)
+    return Study("arxiv", graphs, align_by_ids(graphs), notes)
 
 
 def _chosen_layers(layers: Sequence[int] | int | str) -> list[int]:
