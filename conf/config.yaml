@@ -30,6 +30,7 @@ split:
   by: auto  # time, group or random; auto is the first of these that the links allow
   valid_from: null  # dates for a split by time; by default they follow the shares
   test_from: null
+  horizon: null  # how far ahead to predict and to test, such as 3, or "90 days" for dates; by default, the test period
   folds: null  # cross-validate in this many folds, in place of one test share
   new: null  # hold out whole nodes: nodes; or the rows, columns or both of a table or a directed graph
   keep_anchors: 1.0  # the share of anchors that training sees

@@ -73,7 +73,8 @@ def training_core(split: Split, anchored: bool) -> Core:
         kept[name] = Kept(nodes, _trained_relations(each), each.graph.node_types, partners)
     graphs = {name: _core(each, kept[name]) for name, each in split.graphs.items()}
     alignments = [_among(each, kept[each.left], kept[each.right]) for each in split.alignments]
-    return Core(graphs, [each for each in alignments if len(each.pairs) or not anchored], kept=kept)
+    alignments = [each for each in alignments if len(each.pairs) or not anchored]
+    return Core(graphs, alignments, horizon=split.horizon, kept=kept)
 
 
 def _described(split: GraphSplit) -> np.ndarray:

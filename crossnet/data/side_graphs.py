@@ -34,4 +34,4 @@ def with_side_graphs(split: Split) -> Split:
             graphs[side.name] = GraphSplit(Graph(side.name, side.ids, links), links, {})
             alignments.append(Alignment(side.name, TABLE, np.column_stack([np.arange(size), side.nodes])))
     history = replace(table.history[table.history.are_positive(table.train)], weight=None, label=None)
-    return Split(graphs | {TABLE: GraphSplit(table.graph, history, {})}, alignments)
+    return Split(graphs | {TABLE: GraphSplit(table.graph, history, {})}, alignments, horizon=split.horizon)

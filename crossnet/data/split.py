@@ -9,11 +9,12 @@ import numpy as np
 import torch
 
 from crossnet.data.build import note
+from crossnet.data.clock import Horizon
 from crossnet.data.links import Links, is_among, row_keys
 from crossnet.data.node_types import non_links_of
 from crossnet.data.splitters import By, ByTime, Fold, SplitSettings, splitter, units
 from crossnet.data.study import Alignment, Graph, Study
-from crossnet.data.timeline import Dates, choose_dates
+from crossnet.data.timeline import Dates, choose_dates, choose_horizon
 from crossnet.errors import CrossnetError
 
 PARTS = ("valid", "test")
@@ -32,6 +33,7 @@ class HeldOut:
         by: how the links were held out.
         non_links: those that the user gave for this part, if any.
         candidates: (c,) the only nodes that are ranked, where a table's columns are held out whole.
+        repeats: in a split by time, the training links that were seen again in this period.
     """
 
     links: Links
@@ -39,10 +41,11 @@ class HeldOut:
     by: By = "given"
     non_links: Links | None = None
     candidates: np.ndarray | None = None
+    repeats: Links | None = None
 
     @staticmethod
     def of(fold: Fold, by: By) -> HeldOut:
-        return HeldOut(fold.hidden, fold.hidden.pairs[:0], by, candidates=fold.candidates)
+        return HeldOut(fold.hidden, fold.hidden.pairs[:0], by, None, fold.candidates, fold.repeats or None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,9 @@ class GraphSplit:
     def known(self, part: str) -> Links:
         """The links that are no negatives when `part` is ranked. Validation never learns of test links."""
         links = self.graph.links
+        if any(each.by == "time" for each in self.held_out.values()):  # links may come after the test, too
+            parts = [self.held_out[it].links for it in {"valid", part} if it in self.held_out]
+            return Links.union([self.train, *parts])
         if part == "test" or "test" not in self.held_out:
             return links
         return links.without(self.held_out["test"].links)
@@ -81,9 +87,12 @@ class GraphSplit:
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """Attributes: horizon, how far ahead links are predicted, if any history has times."""
+
     graphs: dict[str, GraphSplit]
     alignments: list[Alignment]
     notes: list[str] = field(default_factory=list)
+    horizon: Horizon | None = None
 
     def partners(self, name: str) -> list[tuple[GraphSplit, np.ndarray]]:
         """Each graph that is aligned with graph `name`, and (a, 2) its nodes beside their counterparts."""
@@ -105,7 +114,8 @@ class Split:
     def alone(self, names: Iterable[str]) -> Split:
         """These graphs with nothing to borrow from: no others, no anchors and no side links."""
         bare = {name: replace(self.graphs[name].graph, side_links={}) for name in names}
-        return Split({name: replace(self.graphs[name], graph=graph) for name, graph in bare.items()}, [])
+        graphs = {name: replace(self.graphs[name], graph=graph) for name, graph in bare.items()}
+        return Split(graphs, [], horizon=self.horizon)
 
     def with_borrowed_links(self) -> Split:
         """The split that also trains on the validation links that were only borrowed."""
@@ -134,7 +144,10 @@ class Split:
         graph = replace(graph, links=Links.union([graph.links, links]))
         negatives = draw_negatives(graph, graph.links.pairs, len(links), np.random.default_rng(0))
         test = HeldOut(links, negatives, non_links=non_links or None)
-        return Split(self.graphs | {name: GraphSplit(graph, train, {"test": test})}, self.alignments, notes)
+        own = GraphSplit(graph, self.graphs[name].history, {"test": test})
+        # Nothing says how long a period these links took, so no probability can be checked on them.
+        horizon = self.horizon and replace(self.horizon, tested=0.0)
+        return Split(self.graphs | {name: own}, self.alignments, notes, horizon)
 
 
 def split_folds(study: Study, settings: SplitSettings) -> list[Split]:
@@ -169,7 +182,7 @@ def split_study(study: Study, settings: SplitSettings, number: int = 0) -> Split
         for name, each in graphs.items():
             sizes = ", ".join(f"{each.count(part):,} {part}" for part in PARTS)
             notes.append(f"{name}: {len(each.train):,} training links, {sizes}")
-    return Split(graphs, _kept_anchors(study, settings), notes)
+    return Split(graphs, _kept_anchors(study, settings), notes, choose_horizon(study, settings, dates))
 
 
 def _kept_anchors(study: Study, settings: SplitSettings) -> list[Alignment]:
@@ -213,11 +226,11 @@ def _split_graph(
         raise CrossnetError(f"{graph.name}: no row of valid counts as a link, so it can choose no settings")
     timed = dates is not None
     if graph.own_split:
-        timed, dates = settings.by in ("auto", "time") and not settings.new, None
+        timed, dates = settings.by_time, None
     rows = _history(graph.links, settings, timed)
     by = "time" if rows.time is not None else settings.new or _by_unit(rows)
-    # A table's tested model fits all its training links, as does that of a user's own training file.
-    borrows = graph.valid is None and bool(graph.own_split or graph.sides)
+    # The tested model fits all training links of a table or a user's file, and all that precede a date.
+    borrows = graph.valid is None and bool(graph.own_split or graph.sides or by == "time")
     parts = {
         part: HeldOut(Links.union([links]), links.pairs[:0])
         for part, links in zip(PARTS, (graph.valid, graph.test), strict=True)
@@ -228,7 +241,7 @@ def _split_graph(
         rows = _followed_by(rows, [part for part in (graph.valid, graph.test) if part])
     else:
         shares = [1 / settings.folds] * settings.folds if settings.folds else [settings.test, settings.valid]
-        chosen = ByTime([dates.test, dates.valid]) if by == "time" and dates else splitter(by, shares)
+        chosen = ByTime([dates.window("test")]) if by == "time" and dates else splitter(by, shares)
         folds = chosen.folds(rows, settings.random(graph.name), nested=not settings.folds)
         wanted = ["test"] if borrows or settings.folds else PARTS[::-1]
         for part, fold in zip(wanted, islice(folds, number, None), strict=False):
@@ -252,7 +265,7 @@ def _borrow(
     """Validation links out of the training links: the latest ones, if they have enough dates."""
     if by == "time" and not (dates := dates or Dates.for_shares([train], settings.valid, 0)):
         by = _by_unit(train)
-    chosen = ByTime([dates.valid]) if by == "time" and dates else splitter(by, [settings.valid])
+    chosen = ByTime([dates.window("valid")]) if by == "time" and dates else splitter(by, [settings.valid])
     purpose = [graph.name] if graph.own_split else [graph.name, "borrowed"]
     fold = next(chosen.folds(train, settings.random(*purpose)))
     _check_fold(graph, train, fold, by, settings, tests=False)

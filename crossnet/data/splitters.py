@@ -15,8 +15,6 @@ from annotated_types import Ge
 from crossnet.bounds import PartialShare, Seed, Share
 from crossnet.data.links import Links, is_among, row_keys
 
-FOLDS = 10  # of training examples
-WINDOWS = 5  # such folds by time go no further back, since the graphs were too different then
 New = Literal["nodes", "rows", "columns", "both"]
 By = Literal["random", "group", "time", "given"] | New
 
@@ -31,6 +29,7 @@ class SplitSettings:
     by: Literal["auto", "random", "group", "time"] = "auto"
     valid_from: float | str | None = None
     test_from: float | str | None = None
+    horizon: float | str | None = None
     folds: Annotated[int, Ge(2)] | None = None
     new: New | None = None
     keep_anchors: Share = 1.0
@@ -44,6 +43,11 @@ class SplitSettings:
         seed = checked(config["seed"], Seed, "seed") if seed is None else seed
         return bind(SplitSettings, {**config["split"], "seed": seed}, "split")()
 
+    @property
+    def by_time(self) -> bool:
+        """Whether links that have times are split by them."""
+        return self.by in ("auto", "time") and not (self.new or self.folds)
+
     def random(self, *purpose: str) -> np.random.Generator:
         """A stream of its own for each purpose, so that one graph's split never depends on another's."""
         return np.random.default_rng([self.seed, *(zlib.crc32(word.encode()) for word in purpose)])
@@ -56,6 +60,7 @@ class Fold:
     shown: Links
     hidden: Links
     candidates: np.ndarray | None = None
+    repeats: Links | None = None
 
 
 class Splitter(ABC):
@@ -114,20 +119,21 @@ class ByNode(Splitter):
 
 @dataclass(frozen=True)
 class ByTime(Splitter):
-    """Hides what is first seen from each date on, the latest first, and shows only the past.
+    """Hides what is first seen in each window, and shows only what came before it.
 
-    A hidden link weighs what it did by the end of its window. A date of None hides nothing.
+    A window has a start and a stop, either of which may be None for the end of time. A hidden link weighs
+    what it did by the stop.
     """
 
-    dates: Sequence[Any]
+    windows: Sequence[tuple[Any, Any]]
 
     def folds(self, rows: Links, random: np.random.Generator, nested: bool = False) -> Iterator[Fold]:
-        assert rows.time is not None
-        left = np.ones(len(rows), bool)
-        for date in self.dates:
-            shown = left if date is None else left & (rows.time < date)
-            yield _fold(rows, shown, left & ~shown)
-            left = shown
+        for window in self.windows:
+            shown, over = (np.ones(len(rows), bool) if it is None else rows.time < it for it in window)
+            shown &= over
+            past, seen = rows[shown], Links.union([rows[over & ~shown]])
+            again = is_among(seen.keys, past.keys)
+            yield Fold(past, seen[~again], repeats=seen[again])
 
 
 def units(links: Links) -> np.ndarray:
@@ -146,28 +152,6 @@ def first_seen(links: Links) -> np.ndarray:
     return links.time[np.unique(links.keys, return_index=True)[1]]
 
 
-def training_folds(
-    histories: Mapping[str, Links], directed: Mapping[str, bool], random: np.random.Generator
-) -> Iterator[dict[str, Fold]]:
-    """Each graph's training links with one tenth after another hidden, as its split hides test links.
-
-    Rows with times are cut at the same dates in all graphs. Where a date does not divide a graph, its fold
-    is random. A lone unit is never hidden.
-    """
-    dates = _dates([rows for rows in histories.values() if rows.time is not None])
-    options = {}
-    for name, rows in histories.items():
-        # Were every pair hidden whole, the model would learn that a link is never returned.
-        splitters: list[Splitter] = [AtRandom([1 / FOLDS] * FOLDS, apart=0.5 * directed[name])]
-        splitters = [ByTime(dates), *splitters] if dates and rows.time is not None else splitters
-        options[name] = zip(*(each.folds(rows, random) for each in splitters), strict=False)
-    for _ in range(len(dates) or FOLDS):
-        yield {
-            name: next((it for it in next(options[name]) if it.shown and it.hidden), Fold(rows, rows[:0]))
-            for name, rows in histories.items()
-        }
-
-
 def _deal(unit: np.ndarray, shares: Sequence[float], random: np.random.Generator) -> np.ndarray:
     """(m,) the share that each unit falls in, or one more than the last. A share above 0 is never empty."""
     distinct, unit = np.unique(unit, return_inverse=True)
@@ -180,12 +164,3 @@ def _deal(unit: np.ndarray, shares: Sequence[float], random: np.random.Generator
 
 def _fold(rows: Links, shown: np.ndarray, hidden: np.ndarray) -> Fold:
     return Fold(rows[shown], Links.union([rows[hidden]]).without(rows[shown]))
-
-
-def _dates(histories: list[Links]) -> list[Any]:
-    """When the last tenth of the links began, the tenth before it, and so on; never the very first date."""
-    if not histories:
-        return []
-    times = np.sort(np.concatenate([first_seen(rows) for rows in histories]))
-    dates = np.unique(times[len(times) * (FOLDS - 1 - np.arange(WINDOWS)) // FOLDS])[::-1]
-    return list(dates[dates > times[0]])

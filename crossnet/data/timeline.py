@@ -1,25 +1,30 @@
 """Cutting all graphs at the same dates, so that nothing trains on the future."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import Any
 
 import numpy as np
 
+from crossnet.data.clock import Horizon, as_numbers, as_text, tick
 from crossnet.data.links import Links
 from crossnet.data.splitters import SplitSettings, first_seen
 from crossnet.data.study import Graph, Study
 from crossnet.errors import CrossnetError
 
-DATES = "split.valid_from and split.test_from"
+DATES = "split.valid_from, split.test_from and split.horizon"
 
 
 @dataclass(frozen=True)
 class Dates:
-    """When validation and test begin; None for a part that is not wanted."""
+    """When validation and test begin, or None for a part that is not wanted; and when the test stops."""
 
     valid: Any
     test: Any
+    stop: Any = None
+
+    def window(self, part: str) -> tuple[Any, Any]:
+        return (self.test, self.stop) if part == "test" else (self.valid, self.test)
 
     @staticmethod
     def for_shares(graphs: list[Links], valid: float, test: float) -> Dates | None:
@@ -40,7 +45,7 @@ class Dates:
 def choose_dates(study: Study, settings: SplitSettings, notes: list[str]) -> Dates | None:
     """The dates for the graphs that have times and no split of their own, or None to split at random."""
     timed = [graph for graph in study.graphs.values() if graph.links.time is not None]
-    given = settings.valid_from is not None or settings.test_from is not None
+    given = any(it is not None for it in (settings.valid_from, settings.test_from, settings.horizon))
     other = "split.folds" if settings.folds else "split.new" if settings.new else None
     if other and (given or settings.by == "time"):
         raise CrossnetError(f"{other} ignores times, so it cannot go with a split by time")
@@ -50,7 +55,7 @@ def choose_dates(study: Study, settings: SplitSettings, notes: list[str]) -> Dat
     if not timed and (given or settings.by == "time"):
         raise CrossnetError(f"split.by=time, {DATES} need links with a time column")
     to_cut = [graph for graph in timed if not graph.own_split]
-    if given and not to_cut:
+    if not to_cut and (settings.valid_from is not None or settings.test_from is not None):
         raise CrossnetError("split.valid_from and test_from do not apply to graphs with their own split")
     if timeless or not timed:
         return None
@@ -80,9 +85,32 @@ def choose_dates(study: Study, settings: SplitSettings, notes: list[str]) -> Dat
         raise CrossnetError(f"the links have too few different times to be split by time; set {ignoring}")
     for part, date in (("validation", dates.valid), ("test", dates.test)):
         if date is not None:
-            text = np.datetime_as_string(date, "auto") if isinstance(date, np.datetime64) else f"{date:.15g}"
-            notes.append(f"split by time: {part} links are those first seen from {text}")
+            until = f", and before {as_text(dates.stop)}" if part == "test" and dates.stop is not None else ""
+            notes.append(f"split by time: {part} links are those first seen from {as_text(date)}{until}")
     return dates
+
+
+def choose_horizon(study: Study, settings: SplitSettings, dates: Dates | None) -> Horizon | None:
+    """The user's; or else as long as the last period that is held out, or as the last tenth of the links."""
+    graphs = [graph for graph in study.graphs.values() if graph.links.time is not None]
+    graphs = [graph for graph in graphs if not graph.own_split] if dates else graphs
+    if not graphs or not (dates or (settings.by_time and all(graph.own_split for graph in graphs))):
+        return None
+    kind = first_seen(graphs[0].links[:1]).dtype
+    tables = [[graph.test for graph in graphs], [graph.valid for graph in graphs]]
+    tables = [[it for it in each if it and it.time is not None and it.time.dtype == kind] for each in tables]
+    links = [graph.links for graph in graphs if first_seen(graph.links[:1]).dtype == kind]
+    times = as_numbers(np.concatenate([it.time for it in (*links, *tables[0], *tables[1])]))
+    starts = [min(it.time.min() for it in each) for each in tables if each]  # type: ignore[union-attr]
+    for each in (dates, Dates.for_shares(links, 0, SplitSettings.test)):
+        starts += [it for it in (each.test, each.valid) if it is not None] if each else []
+    end = times.max() + tick(times)
+    if not (periods := [end - it for it in as_numbers(np.array(starts, kind)) if it < end]):
+        return None
+    if settings.horizon is None:
+        return Horizon(float(periods[0]), kind.kind == "M")
+    horizon = Horizon.of(settings.horizon, kind.kind == "M")
+    return replace(horizon, tested=min(1.0, float(periods[0] + tick(times) / 2) / horizon.length))
 
 
 def _check_own_splits(graphs: list[Graph], settings: SplitSettings, ignoring: str, notes: list[str]) -> None:
@@ -103,8 +131,11 @@ def _given(graphs: list[Links], settings: SplitSettings) -> Dates:
     kind = first_seen(graphs[0][:1]).dtype
     valid = _parse("split.valid_from", settings.valid_from, kind)
     test = _parse("split.test_from", settings.test_from, kind)
+    stop = None
+    if settings.horizon is not None:
+        valid, test, stop = _by_horizon(graphs, settings, valid, test)
     if valid is None and settings.valid:
-        earlier = [links[links.time < test] for links in graphs]
+        earlier = graphs if test is None else [links[links.time < test] for links in graphs]
         chosen = Dates.for_shares(earlier, settings.valid / (1 - settings.test), 0)
         valid = chosen and chosen.valid
     if test is None and settings.test:
@@ -113,7 +144,27 @@ def _given(graphs: list[Links], settings: SplitSettings) -> Dates:
         test = chosen and chosen.test
     if valid is not None and test is not None and valid >= test:
         raise CrossnetError("split.valid_from must come before split.test_from")
-    return Dates(valid, test)
+    return Dates(valid, test, stop)
+
+
+def _by_horizon(graphs: list[Links], settings: SplitSettings, valid: Any, test: Any) -> tuple[Any, Any, Any]:
+    """The test lasts one horizon, by default the last; and validation the one before, if that leaves enough."""
+    times = np.unique(np.concatenate([links.time for links in graphs]))
+    horizon = Horizon.of(settings.horizon, times.dtype.kind == "M")
+    if test is None and settings.test:
+        test = times[times > horizon.after(times[-1], -1)][0]
+        if test == times[0]:
+            raise CrossnetError(f"split.horizon: {horizon} is longer than all the links' times; shorten it")
+    if test is None:
+        return valid, None, None
+    firsts = [first_seen(links) for links in graphs]
+    before, earlier = horizon.after(test, -1), np.concatenate([each[each < test] for each in firsts])
+    leaves_enough = all(each.min() < before for each in firsts) and 3 * (earlier < before).sum() > len(
+        earlier
+    )
+    if valid is None and settings.valid and leaves_enough and (earlier >= before).any():
+        valid = before
+    return valid, test, stop if (stop := horizon.after(test)) <= times[-1] else None
 
 
 def _parse(key: str, value: float | str | None, kind: np.dtype) -> Any:

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from crossnet.alignment.entities import Entities
+from crossnet.data.clock import Horizon
 from crossnet.data.links import Links
 from crossnet.data.split import GraphSplit, HeldOut, Split
 from crossnet.data.study import Alignment, Graph
@@ -33,6 +34,7 @@ KINDS: dict[str, Any] = {
     "split": Split,
     "graph split": GraphSplit,
     "held out": HeldOut,
+    "horizon": Horizon,
     "graph": Graph,
     "links": Links,
     "alignment": Alignment,
@@ -58,7 +60,7 @@ class Store:
         self.folder = folder
 
     def save_splits(self, splits: Sequence[Split]) -> None:
-        """Without what only training needs: features, side links, and the times and groups of links."""
+        """Without what only training needs: features, side links, and the groups of links without times."""
         _save(self.folder.split_file, list(map(_bare, splits)))
 
     def save_fit(self, stage: str, scorers: Mapping[str, Scorer], entities: Entities | None) -> None:
@@ -94,11 +96,15 @@ class Store:
 
 
 def _bare(split: Split) -> Split:
+    def kept(history: Any) -> Any:
+        return history and (history.merged() if history.time is None else history)
+
     graphs = {}
     for name, each in split.graphs.items():
-        graph, whole_train = replace(each.graph, features=None, side_links={}), each.whole_train
-        graphs[name] = GraphSplit(graph, each.train, each.held_out, whole_train and whole_train.merged())
-    return Split(graphs, split.alignments)
+        graph, whole = replace(each.graph, features=None, side_links={}), each.whole
+        whole = whole if whole and whole.time is not None else None
+        graphs[name] = GraphSplit(graph, kept(each.history), each.held_out, kept(each.whole_train), whole)
+    return replace(split, graphs=graphs, notes=[])
 
 
 def _save(path: Path, value: object) -> None:

@@ -9,7 +9,7 @@ import torch
 
 from crossnet.alignment.aligners import AnchorUse
 from crossnet.data.core import Core
-from crossnet.data.splitters import FOLDS, training_folds
+from crossnet.data.training_folds import FOLDS, Windows, training_folds
 from crossnet.features.pairs import pair_features
 from crossnet.features.structure import Structure, structures
 from crossnet.features.training_pairs import TrainingPairs, training_pairs
@@ -50,15 +50,13 @@ def _with_examples(data: TrainingData, recipe: Recipe, use: AnchorUse, device: t
     core, random = data.core, np.random.default_rng(int(torch.randint(2**31, ())))
     sizes = [len(each.train) for each in core.graphs.values()]
     count = min(FOLDS, math.ceil(FOLDS * HIDDEN_LINKS / min(sizes)), 1 + FOLD_LINKS // sum(sizes))
-    histories = {name: each.history for name, each in core.graphs.items()}
-    directed = {name: each.graph.directed for name, each in core.graphs.items()}
     describers, drawn = pair_features(recipe.feature), {name: list[TrainingPairs]() for name in core.graphs}
     features = {
         name: _principal(each.graph.features)
         for name, each in core.graphs.items()
         if each.graph.features is not None and recipe.inputs.feature_scale
     }
-    for number, folds in enumerate(islice(training_folds(histories, directed, random), count)):
+    for number, folds in enumerate(islice(training_folds(core, Windows.of(core), random), count)):
         shown = core.showing({name: fold.shown for name, fold in folds.items()})
         entities = recipe.sharing.match(shown, use)
         if not number:

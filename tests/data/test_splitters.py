@@ -7,7 +7,7 @@ import pytest
 import crossnet
 from crossnet.data.links import is_among, row_keys
 from crossnet.data.split import SplitSettings, split_study
-from crossnet.data.splitters import training_folds
+from crossnet.data.training_folds import Windows, training_folds
 
 
 def pairs_of(links):
@@ -37,25 +37,25 @@ def test_groups_are_held_out_whole(seed):
 
 
 def test_training_examples_are_whole_groups_too():
-    history = crossnet.make_study(teams(0)).graphs["graph"].links
+    split = split_study(crossnet.make_study(teams(0)), SplitSettings(valid=0, test=0))
+    history = split.graphs["graph"].history
     cliques = [pairs_of(history[history.group == group]) for group in np.unique(history.group)]
-    for folds in training_folds({"g": history}, {"g": False}, np.random.default_rng(0)):
-        shown, hidden = pairs_of(folds["g"].shown), pairs_of(folds["g"].hidden)
+    for folds in training_folds(split, None, np.random.default_rng(0)):
+        shown, hidden = pairs_of(folds["graph"].shown), pairs_of(folds["graph"].hidden)
         assert hidden and shown == set().union(*(clique for clique in cliques if clique <= shown))
         assert not shown & hidden and shown | hidden == pairs_of(history)
 
 
 def test_training_examples_come_after_all_that_any_graph_shows():
-    histories = {
-        name: crossnet.make_study(teams(seed, time=np.arange(100).repeat(4))).graphs["graph"].links
-        for seed, name in enumerate("ab")
-    }
+    tables = {name: teams(seed, time=np.arange(100).repeat(4)) for seed, name in enumerate("ab")}
+    split = split_study(crossnet.make_study(tables), SplitSettings(valid=0, test=0))
+    histories = {name: each.history for name, each in split.graphs.items()}
 
     def first_times(name, links):
         return [histories[name].time[histories[name].keys == key].min() for key in links.keys]
 
-    every = list(training_folds(histories, dict.fromkeys("ab", False), np.random.default_rng(0)))
-    assert len(every) == 5
+    every = list(training_folds(split, Windows.of(split), np.random.default_rng(0)))
+    assert len(every) > 2
     for folds in every:
         shown, hidden = (
             [first_times(name, getattr(folds[name], part)) for name in "ab"] for part in ("shown", "hidden")

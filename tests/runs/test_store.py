@@ -15,9 +15,10 @@ from crossnet.runs.npz import decode, encode, open_arrays, save_arrays
 
 # These names are in users' files. Once a format is released, a change here needs a new one and a migration.
 STORED = {
-    "split": "graphs alignments notes",
+    "split": "graphs alignments notes horizon",
+    "horizon": "length dated tested",
     "graph split": "graph history held_out whole_train whole",
-    "held out": "links negatives by non_links candidates",
+    "held out": "links negatives by non_links candidates repeats",
     "graph": "name nodes links directed own_split valid test names features relations non_links types "
     "type_names sides side_links",
     "links": "pairs weight time relation group label",
