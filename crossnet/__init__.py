@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from crossnet.api import align, embed, evaluate, inspect, load, predict, report, resume, train
+from crossnet.api import align, backtest, embed, evaluate, inspect, load, predict, report, resume, train
 from crossnet.errors import CrossnetError
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ __all__ = [
     "Run",
     "Study",
     "align",
+    "backtest",
     "embed",
     "evaluate",
     "inspect",

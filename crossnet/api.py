@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from crossnet.answers.anchors import Anchors
     from crossnet.answers.questions import Nodes
     from crossnet.data.study import Study
+    from crossnet.reports.backtest import Backtest
     from crossnet.reports.build import Report
     from crossnet.runs.run import Run
     from crossnet.theory.inspection import Inspection
@@ -60,6 +61,31 @@ def resume(run: Run | str | Path, data: Data | None = None, **settings: Any) -> 
     if isinstance(data, str | Path):
         data, settings = None, {"dataset.path": data, **settings}
     return _run_job(with_settings(config, settings), folder.path, _as_study(data), resume=True)
+
+
+def backtest(
+    data: Data | None = None,
+    *,
+    cuts: Iterable[Any] | str | float | None = None,
+    periods: int | None = None,
+    graphs: Sequence[str] | str | None = None,
+    out: str | Path | None = None,
+    **settings: Any,
+) -> Backtest:
+    """Train on the links before each cut, test on those of the next `split.horizon`, and pool the results.
+
+    Args:
+        data, settings: as `train` takes them.
+        cuts: dates, or numbers if the links' times are.
+        periods: in place of `cuts`, how many (3) consecutive periods to test, ending with the data.
+        graphs: those to pool; by default the target, or all.
+        out: the folder for the cuts' runs. Those that are finished there are not trained again.
+    """
+    from crossnet.jobs.backtest import run_backtest
+
+    config, study = _configure(data, settings)
+    with _TURN, _signals_as_usual():
+        return run_backtest(config, study, cuts=cuts, periods=periods, graphs=graphs, out=out)
 
 
 def inspect(data: Data | None = None, **settings: Any) -> Inspection:
@@ -122,13 +148,21 @@ def report(
     runs: Run | str | Path | Sequence[Run | str | Path],
     *,
     metric: str | None = None,
+    graphs: Sequence[str] | str | None = None,
     out: str | Path | None = None,
 ) -> Report:
-    """Compare the runs in and below the folders. report.html and report/ go to `out`, or to the first."""
+    """Compare the runs in and below the folders. report.html and report/ go to `out`, or to the first.
+
+    Args:
+        graphs: those to pool where runs make up a back-test.
+    """
     from crossnet.reports.build import write_report
 
     each = runs if isinstance(runs, Sequence) and not isinstance(runs, str) else [runs]
-    return write_report(list(map(_path, each)), metric, None if out is None else Path(out).expanduser())
+    place = None if out is None else Path(out).expanduser()
+    return write_report(
+        list(map(_path, each)), metric, place, [graphs] if isinstance(graphs, str) else graphs or ()
+    )
 
 
 def _path(place: Run | str | Path) -> Path:

@@ -15,8 +15,16 @@ from typing import Any, NoReturn
 from crossnet import api
 from crossnet.config.keys import GROUPS, choices
 from crossnet.config.label import model_label
-from crossnet.config.words import as_list, as_text, as_value, hydra_words, split_words
-from crossnet.console import frame_table, say
+from crossnet.config.words import (
+    as_list,
+    as_text,
+    as_value,
+    hydra_words,
+    implies_sweep,
+    split_words,
+    with_search_path,
+)
+from crossnet.console import frame_table, say, shell_word
 from crossnet.errors import CrossnetError, Stopped, unknown
 from crossnet.memory import keep_freed_memory
 
@@ -25,9 +33,11 @@ Predict missing links in a sparse graph by borrowing from related graphs.
 
   crossnet [train] [SETTINGS]       train and evaluate; with no settings, the demo
   crossnet -m model=m5,m13 seed=0,1 a sweep: one run for each combination
-  crossnet experiment=NAME          a sweep from the papers; quick=true tries it on generated data
+  crossnet experiment=NAME          a ready-made sweep; quick=true tries it on generated data
+  crossnet backtest [SETTINGS] [cuts=[2015,2018] | periods=3] [split.horizon=3] [graphs=[a,b]] [out=DIR]
+                                    train before each cut, test on the links after it, and pool
   crossnet inspect [SETTINGS]       show what was read, and whether transfer is likely
-  crossnet report runs=SWEEP_DIR    write SWEEP_DIR/report.html [metric=mrr] [out=DIR]
+  crossnet report runs=SWEEP_DIR    write SWEEP_DIR/report.html [metric=mrr] [graphs=[a,b]] [out=DIR]
   crossnet resume run=RUN           finish a run that was interrupted
   crossnet predict run=RUN [graph=NAME] [out=FILE] and one of
       [node=NAME | nodes=LIST] [top=10] [candidates=LIST] [exclude=LIST] [why=true]
@@ -120,6 +130,22 @@ def _resume(words: list[str]) -> None:
     print(run_report(api.resume(path, **{key: as_value(key, value) for key, value in settings.items()})))
 
 
+def _backtest(words: list[str]) -> None:
+    if {"-m", "--multirun"} & set(words) or implies_sweep(words):
+        raise CrossnetError(
+            "backtest takes one model; to compare several, sweep and report: "
+            "crossnet -m model=a,b split.test_from=CUT,CUT split.horizon=H"
+        )
+    words = [re.sub(r"^hydra\.run\.dir=", "out=", word) for word in words]
+    own = [word for word in words if word.startswith(("cuts=", "periods=", "graphs=", "out="))]
+    config = _compose([word for word in words if word not in own])
+    from crossnet.jobs.backtest import run_backtest
+
+    result = run_backtest(config, **_arguments("backtest", run_backtest, split_words(own)))
+    folder = shell_word(str(result.path))
+    print(f"{result}\n\nBack-test folder: {folder}\nNext: crossnet report runs={folder}")
+
+
 def _inspect(words: list[str]) -> None:
     config = _compose(words)  # a typo is refused before the slow imports
     from crossnet.jobs.verbs import inspect_config
@@ -130,7 +156,7 @@ def _inspect(words: list[str]) -> None:
 def _compose(words: list[str]) -> dict[str, Any]:
     from crossnet.config.compose import compose_overrides
 
-    return compose_overrides(hydra_words(words, sweep=False))
+    return compose_overrides(hydra_words(with_search_path(words), sweep=False))
 
 
 def _report(words: list[str]) -> None:
@@ -213,12 +239,12 @@ def _arguments(verb: str, function: Callable[..., Any], settings: dict[str, str]
 
 
 def _argument(name: str, text: str) -> Any:
-    if name in ("nodes", "candidates", "exclude", "graphs", "runs"):
+    if name in ("nodes", "candidates", "exclude", "graphs", "runs", "cuts"):
         return as_list(text)
-    if name not in ("top", "header", "why", "overwrite"):
+    if name not in ("top", "periods", "header", "why", "overwrite"):
         return as_text(text)
     value = as_value(name, text)
-    if name != "top" and not isinstance(value, bool):
+    if name not in ("top", "periods") and not isinstance(value, bool):
         raise CrossnetError(f"{name}: expected true or false, got {text!r}")
     return value
 
@@ -235,6 +261,7 @@ def _stop(number: int, frame: object) -> NoReturn:
 
 VERBS: dict[str, Callable[[list[str]], None]] = {
     "train": _train,
+    "backtest": _backtest,
     "workspace": _workspace,
     "resume": _resume,
     "inspect": _inspect,

@@ -67,6 +67,22 @@ def hydra_words(words: list[str], sweep: bool) -> list[str]:
     return [*starting_model(keys), *_ready_configs(words), *(_hydra_word(word, sweep) for word in words)]
 
 
+def with_search_path(words: list[str]) -> list[str]:
+    """`--config-dir DIR` as a setting, for the verbs that do not go through Hydra's command line."""
+    for place, word in enumerate(words):
+        option, joined, folder = word.partition("=")
+        if option in ("--config-dir", "-cd"):
+            folder, *rest = [folder] * bool(joined) + words[place + 1 :] or [""]
+            if not (folder and Path(folder).is_dir()):
+                raise CrossnetError(f"{option}: {folder!r} is not a folder")
+            return [
+                *words[:place],
+                *rest,
+                f"hydra.searchpath=[{_literal(f'file://{Path(folder).absolute()}')}]",
+            ]
+    return words
+
+
 def implies_sweep(words: list[str]) -> bool:
     """Whether the settings need no -m."""
     starts = ("experiment=", "hydra/launcher=", "hydra/sweeper=", "hydra.mode=MULTIRUN")

@@ -180,6 +180,8 @@ def _description(
 ) -> dict[str, Any]:
     """Runs that differ only in their seed share a `variant`, by which a workspace averages them."""
     dataset, model = config["dataset"]["name"], model_label(config)
+    if (cut := config["split"]["test_from"]) is not None:  # which tells the runs of a back-test apart
+        varied = {**varied, "split.test_from": str(cut)}
     others = [
         f"{key}={Path(value).name if PATH.fullmatch(key) else without_folders(value)}"
         for key, value in varied.items()

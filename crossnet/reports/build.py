@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -14,11 +14,13 @@ from crossnet.console import printable
 from crossnet.errors import CrossnetError
 from crossnet.reports import charts
 from crossnet.reports.answers import Answer, answers
+from crossnet.reports.backtest import Backtest
 from crossnet.reports.canvas import Picture, colours, our_look
 from crossnet.reports.comparison import METRICS, Comparison, comparisons
 from crossnet.reports.embedding import embedding
 from crossnet.reports.frames import frames
 from crossnet.reports.group_charts import by_group
+from crossnet.reports.periods import backtests
 from crossnet.reports.records import Failure, read_runs
 from crossnet.reports.sensitivity import sensitivity
 from crossnet.reports.tables import Table, tables
@@ -63,27 +65,49 @@ class Section:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """Attributes: path, of the page; sections, one for each data set and protocol."""
+    """What was written.
+
+    Attributes:
+        path: of the page.
+        sections: one for each data set and protocol; for a back-test's cut, only if it has several runs.
+        periods: the sections that are such cuts, which the terminal leaves to the page.
+    """
 
     path: Path
     sections: list[Section]
     failures: list[Failure]
+    backtests: list[Backtest]
+    periods: list[Section]
 
     def __repr__(self) -> str:
-        lines = [line for each in self.sections for line in (each.title, *(f"  {it}" for it in each.answers))]
+        shown = [each for each in self.sections if each not in self.periods]
+        lines = [line for each in shown for line in (each.title, *(f"  {it}" for it in each.answers))]
         if self.failures:
             lines.append(f"Failed or unfinished runs, listed on the page: {len(self.failures):,}")
         lines.append(f"Wrote {self.path}, and tables and figures in {self.path.with_name(FOLDER)}")
-        return "\n".join(map(printable, lines))
+        return "\n\n".join([*map(str, self.backtests), "\n".join(map(printable, lines))])
 
 
-def write_report(folders: Sequence[Path], metric: str | None, out: Path | None) -> Report:
+def write_report(
+    folders: Sequence[Path], metric: str | None, out: Path | None, graphs: Collection[str] = ()
+) -> Report:
     if not folders:
         raise CrossnetError("runs: give at least one folder")
     records, failures = read_runs(folders)
-    sections = [Section.of(each) for each in comparisons(records, metric)]
-    report = Report((out or folders[0]) / PAGE, sections, failures)
+    found, unpooled = backtests(records, graphs)
+    failures += unpooled
+    pooled = {run for each in found for run in each.runs}
+    compared = [
+        it for it in comparisons(records, metric) if it.records[1:] or it.records[0].path not in pooled
+    ]
+    sections = list(map(Section.of, compared))
+    periods = [each for each in sections if pooled >= {record.path for record in each.comparison.records}]
+    report = Report((out or folders[0]) / PAGE, sections, failures, found, periods)
     made: dict[str, bytes] = {}
+    for number, backtest in enumerate(report.backtests, 1):
+        prefix = f"{FOLDER}/backtest{number if found[1:] else ''}_"
+        made |= {f"{prefix}results.csv": csv(backtest.results), f"{prefix}gains.csv": csv(backtest.gains)}
+        made |= {f"{prefix}{name}.tex": encoded(each.latex()) for name, each in backtest.tables.items()}
     for number, section in enumerate(sections, 1):
         prefix = f"{number}-{_slug(section.comparison.records[0].manifest['study'])}-" if sections[1:] else ""
         made |= {f"{FOLDER}/{prefix}{name}": content for name, content in section.files().items()}

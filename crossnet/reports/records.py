@@ -87,7 +87,7 @@ def _name(run: Path, folder: Path) -> str:
     return str(Path(folder.name, run.relative_to(folder)) if folder.is_absolute() else run)
 
 
-def _private(text: str, known: Iterable[object] = ()) -> str:
+def private(text: str, known: Iterable[object] = ()) -> str:
     """`text` with absolute paths cut to their last part. Any sign may be in the folders of `known` ones."""
     paths = [Path(each) for each in known if isinstance(each, str | Path) and Path(each).is_absolute()]
     # Below a known path, as in a folder of data, the rest says which file is meant.
@@ -105,10 +105,10 @@ def _read(path: Path, name: str) -> Record | Failure:
             return Failure(name, "", f"not finished; to go on: {folder.resume_command(name)}")
         failure = json.loads((path / "failure.json").read_bytes())
         known = [path.absolute(), *dict(flatten(failure["config"] or {})).values()]
-        overrides = " ".join(_private(word, known) for word in failure["overrides"])
-        return Failure(name, overrides, _private(failure["error"], known))
+        overrides = " ".join(private(word, known) for word in failure["overrides"])
+        return Failure(name, overrides, private(failure["error"], known))
     except CrossnetError as error:
-        return Failure(name, "", _private(str(error).replace(str(path), name)))
+        return Failure(name, "", private(str(error).replace(str(path), name)))
     except OSError, AttributeError, LookupError, TypeError, ValueError:
         return Failure(name, "", "its config.yaml or failure.json is missing or damaged")
 

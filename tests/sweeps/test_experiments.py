@@ -12,6 +12,7 @@ from crossnet.training.plan import Plan
 
 JOBS = {"table1": 150, "table2": 54, "beta": 30, "alpha": 27, "time": 21, "width": 72}
 JOBS |= {"products": 48, "baselines": 24, "anchor_share": 50, "target_sparsity": 50}
+JOBS |= {"backtest_vispubs": 162, "backtest_mathoverflow": 54}
 SMALLER = dict.fromkeys(["products", "baselines"], "dataset.readers=60")
 
 
@@ -46,7 +47,7 @@ def test_an_experiments_first_and_last_jobs_are_accepted(command, name):
 def test_a_quick_experiment_runs_on_generated_data(command, here, name):
     words = [f"experiment={name}", "quick=true"]
     settings = grid(command, *words)
-    if name in ("table2", "width"):  # other tests train their other models
+    if name.startswith(("table2", "width", "backtest")):  # other tests train their other models
         settings["model"] = ["model=m11"]
         words += settings["model"]
     words += [
