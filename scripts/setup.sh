@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs crossnet into .venv, with the extras named in the argument. PYTHON chooses the interpreter.
+# WITH_UV=1 lets uv fetch the requirements, which is several times faster but follows none of pip's settings.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 extras=${1:+[$1]}
@@ -52,6 +53,12 @@ if [ ! -e .venv ]; then
   "$python" -m venv .venv
 fi
 echo "Installing crossnet$extras into .venv; the first time takes a few minutes." >&2
+if [ -n "${WITH_UV:-}" ]; then  # pip then checks what uv installed, and adds whatever is missing
+  .venv/bin/python -m pip install --quiet uv &&
+    .venv/bin/python -m uv pip install --quiet --no-cache --python .venv/bin/python \
+      --constraint scripts/constraints.txt --editable ".$extras" ||
+    echo "setup.sh: going on without uv" >&2
+fi
 .venv/bin/python -m pip install --quiet --prefer-binary --constraint scripts/constraints.txt --editable ".$extras"
 [[ $extras != *dev* ]] || .venv/bin/python -m pip install --quiet --no-deps --group ray-launcher
 scripts/dgl.sh .venv/bin/python || echo "setup.sh: going on without DGL, which only encoder=sage and gat need" >&2
