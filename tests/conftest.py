@@ -1,4 +1,7 @@
+import copy
+import gc
 import os
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,10 +11,24 @@ import pytest
 
 import crossnet
 from crossnet import cli
+from crossnet.config.compose import compose_overrides
+from crossnet.config.keys import GROUPS
 
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 # Resolved now, because tests change the working folder.
 REAL_DATA = Path(os.environ["CROSSNET_DATA"]).resolve() if os.environ.get("CROSSNET_DATA") else None
+# Each full search for cycles walks the libraries' million objects, so searches are made rare.
+GC_THRESHOLD = 100_000
+gc.set_threshold(GC_THRESHOLD)
+
+
+def pytest_collection_finish():
+    """What the test modules imported stays to the end, and need not be searched for cycles."""
+    gc.freeze()
+
+
+def pytest_unconfigure():
+    gc.unfreeze()  # or Triton would list its objects as leaks
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -20,6 +37,35 @@ def own_cache_folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def rare_searches_in_new_processes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    (folder / "sitecustomize.py").write_text(f"import gc\ngc.set_threshold({GC_THRESHOLD})\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def remembered_presets():
+    """Hydra composes each choice of groups once. A test of composing itself takes `fresh_presets`."""
+    remembered = cache(lambda *overrides: compose_overrides(list(overrides)))
+
+    def composed(overrides):
+        if all(each.partition("=")[0] in GROUPS for each in overrides):
+            return copy.deepcopy(remembered(*overrides))
+        return compose_overrides(overrides)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("crossnet.config.compose.compose_overrides", composed)
+        yield
+
+
+@pytest.fixture
+def fresh_presets(monkeypatch):
+    monkeypatch.setattr("crossnet.config.compose.compose_overrides", compose_overrides)
 
 
 @pytest.fixture

@@ -15,6 +15,8 @@ from hydra.core.utils import JobRuntime
 
 import crossnet
 
+pytestmark = pytest.mark.usefixtures("fresh_presets")
+
 
 @pytest.mark.parametrize("kind", ["path", "frame", "scipy", "networkx", "dgl"])
 def test_each_kind_of_graph(train, here, monkeypatch, kind):

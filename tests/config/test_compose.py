@@ -5,6 +5,8 @@ from crossnet import CrossnetError
 from crossnet.config.compose import compose, compose_overrides
 from crossnet.config.words import as_list, as_value, hydra_words
 
+pytestmark = pytest.mark.usefixtures("fresh_presets")
+
 
 def typed(*words):
     return compose_overrides(hydra_words(list(words), sweep=False))
