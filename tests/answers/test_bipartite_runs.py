@@ -24,7 +24,7 @@ from crossnet.scoring.terms import Tucker
 from crossnet.solvers import methods
 
 QUIET = {"trainer.enable_progress_bar": False, "wandb.mode": "disabled", "trainer.accelerator": "cpu"}
-QUIET |= {"refit": False}
+QUIET |= {"refit": False, "evaluation.control": False}
 
 
 def planted(labels="positives", shape=(36, 30), names=("left", "right"), share=0.5):
@@ -73,7 +73,8 @@ def run(fit):
 @pytest.mark.parametrize("labels", ["positives", "binary", "ratings"])
 @pytest.mark.parametrize("model", ["top", "tk", "mc", "grmc", "separated", "m4", "m13"])
 def test_every_model_finds_a_planted_pattern_and_reloads(fit, model, labels):
-    run = fit(*planted(labels), model=model, **{"split.valid": 0.4, "trainer.max_steps": 30})
+    settings = {"split.valid": 0.4, "trainer.max_steps": 30, "evaluation.control": True}
+    run = fit(*planted(labels), model=model, **settings)
     # With positives only, the unlisted cells of the pattern are negatives too, which caps the AUC near 0.9.
     assert run.metrics["test/overall/auc"] > (0.75 if labels == "positives" else 0.9)
     if labels == "ratings":
@@ -95,7 +96,9 @@ def test_the_structural_decoder_takes_a_table_too(fit):
 @pytest.mark.parametrize("labels", ["positives", "binary"])
 def test_hyperedges(fit, solver, labels):
     data = planted(labels, (12, 15, 18), ("drug", "gene", "cell"), share=0.3)
-    run = fit(*data, **{"method.solver": solver, "split.valid": 0.4})
+    # A low-rank fit takes a second, so that search has one family and no control.
+    search = {"evaluation.control": True} if solver == "exact" else {"method.links": 0.5, "method.trials": 2}
+    run = fit(*data, **search, **{"method.solver": solver, "split.valid": 0.4})
     assert run.metrics["test/overall/auc"] > (0.8 if labels == "positives" else 0.99)
     answers = run.predict(queries=pd.DataFrame({"cell": ["c1"], "drug": ["d4"]}), top=2)
     assert list(answers) == ["drug", "gene", "cell", "score", "rank"]

@@ -15,7 +15,7 @@ QUIET = {"trainer.enable_progress_bar": False, "wandb.mode": "disabled", "traine
 def fit(tmp_path_factory):
     def run(links, sides=None, values="links", one_set=None, **settings):
         data = make_bipartite(links, sides, values=values, one_set=one_set, neighbours=3)
-        brief = {"method.trials": 8, "split.valid": 0.3, "refit": False}
+        brief = {"method.trials": 8, "split.valid": 0.3, "refit": False, "evaluation.control": False}
         return crossnet.train(data, out=tmp_path_factory.mktemp("run"), **QUIET | brief | settings)
 
     return run

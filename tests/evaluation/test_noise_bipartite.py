@@ -61,6 +61,7 @@ def test_every_split_scores_near_chance(tmp_path, model, split, kind):
         links = {"train": links[~later], "test": links[later]}
     data = crossnet.make_bipartite(links, one_set=kind == "both ways")
     settings = {"model": model, "split": SPLITS[split] | {"valid": 0.51}, **MODELS[model], **QUIET}
+    settings["evaluation.baselines"] = model == "top"  # they are the same beside every model
     assert_near_chance(crossnet.train(data, out=tmp_path, refit=False, **settings).metrics)
 
 

@@ -44,6 +44,8 @@ def test_a_model_finds_planted_links_and_its_stored_scorer_is_consistent(tmp_pat
     settings = {**choice, **QUIET, **data, "trainer.accelerator": device}
     if choice.get("model") == "ncn":  # whose steps each fit an eighth of the links
         settings["trainer.max_steps"] = 600
+    if choice.get("model") in ("mc", "grmc"):  # whose steps are each a whole fit
+        settings["trainer.max_steps"], settings["method.trials"] = -1, 6
     if "encoder" in choice:
         pytest.importorskip("dgl")
         if device == "cuda":
@@ -106,7 +108,7 @@ def test_direction_and_weights_are_learned(tmp_path):
 
 
 def test_m13_on_acm_dblp(real_data, tmp_path):
-    settings = {"trainer.max_steps": 120, "wandb.mode": "disabled"}
+    settings = {"trainer.max_steps": 120, "wandb.mode": "disabled", "evaluation.baselines": False}
     metrics = crossnet.train(out=tmp_path, dataset="acm_dblp", model="m13", **settings).metrics
     assert metrics["test/overall/auc"] >= 0.97
     assert 0.4 < metrics["test/acm/mirrored_share"] < 0.55

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import crossnet
-from crossnet import CrossnetError
+from crossnet import CrossnetError, cli
 from crossnet.training.callbacks import Saving
 
 # Four steps of pretraining, four of fine-tuning, and a refit.
@@ -23,8 +23,10 @@ JOB = [
 # Runs a job once for each moment, in a fork that sends itself a signal just before that file is renamed.
 KILLER = """
 import os, signal, sys
-import crossnet.jobs.work, crossnet.training.gradient, torch._dynamo
+import crossnet.jobs.work, crossnet.launch, crossnet.ops.cpu, crossnet.training.gradient, torch._dynamo, wandb
 from crossnet.cli import run
+from numba.core.registry import cpu_target
+cpu_target.target_context.refresh()  # or each fork would import all that Numba can compile
 rename, moment = os.replace, 0
 def replace(*paths):
     global moment
@@ -40,15 +42,16 @@ for moment in map(int, sys.argv[1].split(",")):
 """
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def job(quick_words):
     return [*quick_words, *JOB]
 
 
-@pytest.fixture
-def unbroken(command, job, results):
-    assert command(*job, "hydra.run.dir=unbroken").status == 0
-    return results("unbroken")
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory, job, results):
+    folder = tmp_path_factory.mktemp("unbroken")
+    assert cli.run([*job, f"hydra.run.dir={folder}"]) == 0
+    return results(folder)
 
 
 def signal_at(monkeypatch, number, stage, step):
@@ -82,7 +85,6 @@ def test_a_signal_saves_and_resume_ends_alike(command, here, job, unbroken, resu
 @pytest.mark.skipif(sys.platform != "linux", reason="forks after importing torch")
 def test_a_kill_at_any_kind_of_write_loses_nothing(command, job, unbroken, results):
     job = [*job, "checkpoint.every_seconds=0"]
-    command(*job, "hydra.run.dir=count")
     # Three files begin a run, each step saves one, and five end it.
     last = 3 + 8 + unbroken[0]["train/best_step"] + 4
     moments = [0, 1, 2, 5, 9, 13, last - 3, last]
