@@ -62,7 +62,7 @@ optimizer:
   table_decay: 0.0  # AdamW's; a mini-batch decays only the rows that it touches
 
 stopping:
-  metric: auc  # or ap, mrr; on the validation links
+  metric: auc  # or ap, mrr, or merit, the mean of mrr and auc; on the validation links
   patience: 10  # validations without a gain before a phase ends; null never stops early
   min_gain: 0.0002
   epochs: 1000  # the most, unless trainer.max_steps or trainer.max_epochs is set

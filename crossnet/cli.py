@@ -40,7 +40,7 @@ Predict missing links in a sparse graph by borrowing from related graphs.
   crossnet report runs=SWEEP_DIR    write SWEEP_DIR/report.html [metric=mrr] [graphs=[a,b]] [out=DIR]
   crossnet resume run=RUN           finish a run that was interrupted
   crossnet predict run=RUN [graph=NAME] [out=FILE] and one of
-      [node=NAME | nodes=LIST] [top=10] [candidates=LIST] [exclude=LIST] [why=true]
+      [node=NAME | nodes=LIST] [top=10] [candidates=LIST] [exclude=LIST] [why=true] [repeats=true]
       pairs=FILE [columns.source=HEADING columns.target=HEADING] [header=false]
       two of head=NAME relation=NAME tail=NAME, or queries=FILE, on a knowledge graph
       on bipartite data, graph= is the nodes' side; queries=FILE names all sides but one
@@ -169,7 +169,9 @@ def _report(words: list[str]) -> None:
 def _answer(verb: str) -> Callable[[list[str]], None]:
     def answer(words: list[str]) -> None:
         run, question = _question(verb, words)
-        _show(getattr(run, verb)(**question), question)
+        _show(frame := getattr(run, verb)(**question), question)
+        if verb == "predict" and "probability" in frame and (meaning := run.meaning(question.get("graph"))):
+            say(f"probability: {meaning}")
 
     return answer
 
@@ -241,7 +243,7 @@ def _arguments(verb: str, function: Callable[..., Any], settings: dict[str, str]
 def _argument(name: str, text: str) -> Any:
     if name in ("nodes", "candidates", "exclude", "graphs", "runs", "cuts"):
         return as_list(text)
-    if name not in ("top", "periods", "header", "why", "overwrite"):
+    if name not in ("top", "periods", "header", "why", "repeats", "overwrite"):
         return as_text(text)
     value = as_value(name, text)
     if name not in ("top", "periods") and not isinstance(value, bool):

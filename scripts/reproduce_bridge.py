@@ -169,7 +169,7 @@ def answers(out):
         name, each = next(iter(store_of(run).splits()[0].graphs.items()))
         scorer = store_of(run).scorer("train", name)
         nodes = np.random.default_rng(0).permutation(each.graph.size)[:300]
-        with patch("crossnet.scoring.structural.EXACT_PAIRS", 0):  # as in a question about all nodes
+        with patch("crossnet.scoring.reranker.EXACT_PAIRS", 0):  # as in a question about all nodes
             found, exact = (
                 run.predict(name, nodes=each.graph.nodes[nodes], top=top).dropna(subset="rank")
                 for top in (10, each.graph.size)

@@ -1,7 +1,7 @@
 # @package _global_
 defaults:
   - override /kind: bipartite
-  - override /model: top
+  - override /model: auto
 # Your own links between two or more sides: a folder, or one file. See docs/bipartite.md.
 dataset:
   _target_: crossnet.readers.bipartite.folder.read_bipartite

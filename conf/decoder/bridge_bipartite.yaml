@@ -1,2 +1,2 @@
 defaults:
-  - dot
+  - structural

@@ -18,6 +18,7 @@ from crossnet.data.study import Graph
 from crossnet.errors import CrossnetError, unknown
 from crossnet.readers.bipartite.study import TWO_SIDES
 from crossnet.readers.tables.table import TRIPLES
+from crossnet.scoring.reranker import Reranker
 from crossnet.scoring.scorer import Scorer, filled
 
 
@@ -51,6 +52,8 @@ class Answerer:
             raise CrossnetError(
                 "why: only decoder=structural, as in model=bridge on plain graphs, gives reasons"
             )
+        if question.repeats and not (isinstance(self.scorer, Reranker) and self.scorer.repeats is not None):
+            raise CrossnetError("repeats: this needs model=bridge, and links with times of which some recur")
         if question.pairs is not None:
             table = read_links(self.graph, question.pairs, question.columns, question.header)
             links = table.find(self.directories)
@@ -63,7 +66,7 @@ class Answerer:
         ends = np.flatnonzero((queries == ASKED).any(axis=0)[: self.ends])
         allowed = question.allowed(self.directories[ends[0] if len(ends) else 1])
         top = checked_top(question.top, len(queries), len(allowed), question.why)
-        return self._about(queries[:, : self.ends], allowed)._complete(queries, allowed, top, question.why)
+        return self._about(queries[:, : self.ends], allowed)._complete(queries, allowed, top, question)
 
     def vectors(self, nodes: Nodes | None) -> pd.DataFrame:
         found = find_nodes(self.directories[self.side], "nodes", nodes)
@@ -95,8 +98,10 @@ class Answerer:
         asked = question.asked(self.directories[self.side])
         return filled(np.full((len(asked), 2), ASKED), self.side, asked)
 
-    def _complete(self, queries: np.ndarray, allowed: np.ndarray, top: int, why: bool) -> pd.DataFrame:
-        """The best `top` links that are not known for each query, with the (c,) `allowed` nodes as answers.
+    def _complete(
+        self, queries: np.ndarray, allowed: np.ndarray, top: int, question: Question
+    ) -> pd.DataFrame:
+        """The best `top` links for each query, with the (c,) `allowed` nodes as answers.
 
         A node without evidence is never suggested, and gets one flagged row in place of suggestions.
         """
@@ -110,17 +115,32 @@ class Answerer:
             for rows, fitting in groups:
                 answerable[asked[rows]] = fitting.any()
                 if len(among := np.flatnonzero(usable & fitting)):
-                    known = known_answers(graph, graph.settled(), some := queries[asked[rows]], end)[:, among]
-                    row, column = self.scorer.best(some, end, among, known, top)
+                    best = self._best_known if question.repeats else self._best_new
+                    row, column = best(queries[asked[rows]], end, among, top)
                     places.append(asked[rows[row]])
                     answers.append(among[column])
             place, answer = np.concatenate(places), np.concatenate(answers)
-            columns = self.scorer.columns(filled(queries[place], end, answer), end, why)
+            columns = self.scorer.columns(filled(queries[place], end, answer), end, question.why)
             found.append(pd.DataFrame({"place": place, "answer": answer, **columns}))
         place, answer, rest = ranked(pd.concat(found), np.flatnonzero(~answerable))
         links = np.where(queries[place] == ASKED, answer[:, None], queries[place])
         ends = dict(zip(graph.roles, zip(self.sets, links.T, strict=True), strict=True))
         return with_ids(ends if graph.relations is None else {it: ends[it] for it in TRIPLES.ids}, rest)
+
+    def _best_new(self, queries: np.ndarray, end: int, among: np.ndarray, top: int) -> tuple[np.ndarray, ...]:
+        known = known_answers(self.graph, self.graph.settled(), queries, end)[:, among]
+        return self.scorer.best(queries, end, among, known, top)
+
+    def _best_known(
+        self, queries: np.ndarray, end: int, among: np.ndarray, top: int
+    ) -> tuple[np.ndarray, ...]:
+        """Of the links that the model has seen, those that it most expects to see again."""
+        assert isinstance(self.scorer, Reranker)
+        row, column = known_answers(self.graph, self.graph.links, queries, end)[:, among].nonzero()
+        links = filled(queries[row], end, among[column])
+        found = pd.DataFrame({"row": row, "score": self.scorer.quick_scores(links)})[self.scorer.knows(links)]
+        best = found.sort_values("score", ascending=False, kind="stable").groupby("row").head(top).index
+        return row[best], column[best]
 
     def _has_evidence(self, tuples: np.ndarray) -> np.ndarray:
         ends = zip(self.evidence, tuples.T, strict=True)

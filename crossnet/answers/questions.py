@@ -36,12 +36,14 @@ class Question:
     columns: Columns
     header: bool | None
     why: bool
+    repeats: bool = False
 
     def __post_init__(self) -> None:
         if self.pairs is not None:
             reason = "pairs and {} cannot be combined: pairs scores just the pairs given"
             others = ("node", "nodes", "candidates", "exclude", "top", "queries")
             refuse(reason, **{name: getattr(self, name) for name in others}, **self.triple)
+            refuse(reason, repeats=self.repeats or None)
 
     def asked(self, directory: Directory) -> np.ndarray:
         if self.node is None:

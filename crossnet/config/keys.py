@@ -53,6 +53,12 @@ def starting_model(keys: Collection[str]) -> list[str]:
     return ["model=separated"] * (not chosen and any(key in PARTS for key in keys))
 
 
+def depends_on_data(config: Mapping[str, Any]) -> bool:
+    """Whether the model is settled only once the table is read."""
+    ranks = config["model"] in ("bridge", "single") and config["decoder"]["name"] == "structural"
+    return config["kind"] == "bipartite" and (config["model"] == "auto" or ranks)
+
+
 def real_choice(group: str, choice: str) -> str:
     """`bridge_<kind>` stands for another choice, which lets a preset's picks depend on the kind."""
     if not choice.startswith(BY_KIND):

@@ -41,10 +41,12 @@ class Horizon:
         if not self.dated:
             number = f"{self.length:,.0f}" if self.length >= 1000 else f"{self.length:.3g}"
             return f"{number} time unit" + "s" * (number != "1")
-        unit = next(
-            (name for name, days in DAYS.items() if self.length >= 2 * days and name != "week"), "minute"
-        )
-        return f"{self.length / DAYS[unit]:.3g} {unit}s"
+        counts = {name: self.length / days for name, days in DAYS.items() if name != "week"}
+        whole = [name for name, count in counts.items() if round(count) and abs(count - round(count)) < 0.004]
+        rough = next((name for name, count in counts.items() if count >= 2), "minute")
+        unit = whole[0] if whole and counts[whole[0]] <= 400 else rough
+        number = f"{counts[unit]:.3g}"
+        return f"{number} {unit}" + "s" * (number != "1")
 
     def after(self, time: Any, count: int = 1) -> Any:
         """The time `count` horizons later. Whole months go by the calendar."""

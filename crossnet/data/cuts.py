@@ -10,7 +10,7 @@ import numpy as np
 from crossnet.data.clock import DAYS, Horizon, as_numbers, as_text
 from crossnet.data.splitters import SplitSettings
 from crossnet.data.study import Study
-from crossnet.data.timeline import _parse, choose_dates, choose_horizon
+from crossnet.data.timeline import choose_dates, choose_horizon, parse_time
 from crossnet.errors import CrossnetError
 
 PERIODS = 3
@@ -55,7 +55,7 @@ def choose_cuts(study: Study, settings: SplitSettings, cuts: Sequence[Any] | Non
 
 def cut_time(cut: Any, dated: bool) -> Any:
     """A cut, read as `split.test_from` is."""
-    return _parse("cuts", str(cut), np.dtype("datetime64[us]" if dated else np.float64))
+    return parse_time("cuts", str(cut), np.dtype("datetime64[us]" if dated else np.float64))
 
 
 def overlap(dates: Sequence[Any], horizon: float | str) -> tuple[Any, Any] | None:

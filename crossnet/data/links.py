@@ -35,6 +35,11 @@ class Links:
     group: np.ndarray | None = None
     label: np.ndarray | None = None
 
+    @staticmethod
+    def of(tuples: np.ndarray) -> Links:
+        """From (m, 2) pairs or (m, 3) triples, in their order."""
+        return Links(tuples[:, :2], relation=tuples[:, 2] if tuples.shape[1] > 2 else None)
+
     def __len__(self) -> int:
         return len(self.pairs)
 

@@ -64,6 +64,11 @@ def spans(starts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return place, np.arange(len(place)) + (starts[rows] - lengths.cumsum() + lengths)[place]
 
 
+def entries_at(matrix: csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """(m,) also where m is 0, for which SciPy would give a matrix."""
+    return matrix[rows, columns] if len(rows) else np.zeros(0)
+
+
 def with_inverses(triples: np.ndarray, relations: int) -> np.ndarray:
     """(m, 3) head, tail and relation → (2m, 3): each, and then each inverse, as `relations` + its own."""
     return np.concatenate([triples, inverted(triples, relations)])

@@ -97,11 +97,13 @@ def choose_horizon(study: Study, settings: SplitSettings, dates: Dates | None) -
     if not graphs or not (dates or (settings.by_time and all(graph.own_split for graph in graphs))):
         return None
     kind = first_seen(graphs[0].links[:1]).dtype
-    tables = [[graph.test for graph in graphs], [graph.valid for graph in graphs]]
-    tables = [[it for it in each if it and it.time is not None and it.time.dtype == kind] for each in tables]
     links = [graph.links for graph in graphs if first_seen(graph.links[:1]).dtype == kind]
-    times = as_numbers(np.concatenate([it.time for it in (*links, *tables[0], *tables[1])]))
-    starts = [min(it.time.min() for it in each) for each in tables if each]  # type: ignore[union-attr]
+    held = [  # the times in the user's own test files, and in the validation files
+        [it.time for it in tables if it and it.time is not None and it.time.dtype == kind]
+        for tables in ([graph.test for graph in graphs], [graph.valid for graph in graphs])
+    ]
+    times = as_numbers(np.concatenate([*(it.time for it in links), *held[0], *held[1]]))
+    starts = [np.concatenate(each).min() for each in held if each]
     for each in (dates, Dates.for_shares(links, 0, SplitSettings.test)):
         starts += [it for it in (each.test, each.valid) if it is not None] if each else []
     end = times.max() + tick(times)
@@ -129,8 +131,8 @@ def _check_own_splits(graphs: list[Graph], settings: SplitSettings, ignoring: st
 def _given(graphs: list[Links], settings: SplitSettings) -> Dates:
     """The user's dates; one that is left out is chosen by its share."""
     kind = first_seen(graphs[0][:1]).dtype
-    valid = _parse("split.valid_from", settings.valid_from, kind)
-    test = _parse("split.test_from", settings.test_from, kind)
+    valid = parse_time("split.valid_from", settings.valid_from, kind)
+    test = parse_time("split.test_from", settings.test_from, kind)
     stop = None
     if settings.horizon is not None:
         valid, test, stop = _by_horizon(graphs, settings, valid, test)
@@ -148,7 +150,7 @@ def _given(graphs: list[Links], settings: SplitSettings) -> Dates:
 
 
 def _by_horizon(graphs: list[Links], settings: SplitSettings, valid: Any, test: Any) -> tuple[Any, Any, Any]:
-    """The test lasts one horizon, by default the last; and validation the one before, if that leaves enough."""
+    """The test lasts one horizon, by default the last; validation the one before, if that leaves enough."""
     times = np.unique(np.concatenate([links.time for links in graphs]))
     horizon = Horizon.of(settings.horizon, times.dtype.kind == "M")
     if test is None and settings.test:
@@ -167,7 +169,7 @@ def _by_horizon(graphs: list[Links], settings: SplitSettings, valid: Any, test: 
     return valid, test, stop if (stop := horizon.after(test)) <= times[-1] else None
 
 
-def _parse(key: str, value: float | str | None, kind: np.dtype) -> Any:
+def parse_time(key: str, value: float | str | None, kind: np.dtype) -> Any:
     if value is None:
         return None
     try:

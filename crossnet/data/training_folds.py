@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crossnet.data.clock import as_numbers, tick
+from crossnet.data.links import Links
 from crossnet.data.split import Split
 from crossnet.data.splitters import AtRandom, ByTime, Fold, first_seen
 
 FOLDS = 10
+FIRST_LINKS, LEAST_FIRST = 2000, 0.01  # the first fold is kept from an embedding, so it is small if it can be
 WINDOWS = 6
 OVERLAP = 2  # windows start this many to a horizon
 LEAST_SHOWN = 0.1  # of the links; before that, the graphs were too different
@@ -38,7 +40,7 @@ class Windows:
         earliest, middle = np.maximum(times[1], np.quantile(firsts, [LEAST_SHOWN, 0.5], method="higher"))
         end = times[-1] + step
         length = max(step, min(split.horizon.length, end - middle))
-        # A window starts at one of the times. Half a step of slack absorbs years and months of unequal length.
+        # A window starts at one of the times. Half a step of slack absorbs months of unequal length.
         wanted = end - length - np.arange(WINDOWS) * max(step, length / OVERLAP) - step / 2
         starts = np.unique(times[np.searchsorted(times, wanted[wanted > earliest - step]).clip(1)])[::-1]
         return Windows(
@@ -60,10 +62,15 @@ def training_folds(
             folds[name] = ByTime(windows.bounds).folds(replace(rows, time=as_numbers(rows.time)), random)
         else:
             # Were every pair hidden whole, the model would learn that a link is never returned.
-            drawn = AtRandom([1 / FOLDS] * FOLDS, apart=0.5 * each.graph.directed).folds(rows, random)
-            folds[name] = map(_unless_empty, drawn, [Fold(rows, rows[:0])] * FOLDS)
+            drawn = AtRandom(shares_of(each.train), apart=0.5 * each.graph.directed).folds(rows, random)
+            folds[name] = map(_unless_empty, drawn, [Fold(rows, rows[:0])] * FOLDS, strict=True)
     for _ in range(len(windows.bounds) if windows else FOLDS):
         yield {name: next(each) for name, each in folds.items()}
+
+
+def shares_of(train: Links) -> list[float]:
+    """Those that the folds hide, without times."""
+    return [min(1 / FOLDS, max(LEAST_FIRST, FIRST_LINKS / len(train))), *[1 / FOLDS] * (FOLDS - 1)]
 
 
 def _unless_empty(fold: Fold, whole: Fold) -> Fold:

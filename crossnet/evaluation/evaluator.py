@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -14,12 +15,13 @@ from crossnet.config.binding import bind, bind_target
 from crossnet.data.links import Links, row_keys
 from crossnet.data.matrices import known_answers
 from crossnet.data.split import Split
-from crossnet.evaluation.metrics import Metric, given_metrics
+from crossnet.evaluation.metrics import STEADY_LINKS, Metric, auc_and_ap, given_metrics
 from crossnet.ops.ranking import Ranks, rank
 from crossnet.scoring.baselines import BASELINES
 from crossnet.scoring.scorer import Scorer
 
 Metrics = dict[str, float]
+REPEATS = 1000  # training links of each outcome, on which repeats are evaluated
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,11 @@ class Evaluator(ABC):
     def headline_ranks(self, scorer: Scorer, most: int | None = None) -> np.ndarray:
         """(e, r) of the headline's links, from each end that they are asked from; NaN where they are not."""
 
+    @property
+    def steady(self) -> bool:
+        """Whether its metric is more than noise, which must not choose for other graphs."""
+        return bool(self.headline.sum() >= STEADY_LINKS)
+
     def baselines(self, scorer: Scorer) -> dict[str, Metrics]:
         """The metrics of each baseline, for what `scorer` predicts."""
         scorers = BASELINES[self.graph.kind](self.split, self.graph.name)
@@ -103,6 +110,20 @@ class Evaluator(ABC):
         scores = np.concatenate([scorer.scores(each.tuples) for each in (links, non_links)])
         unseen = np.hstack([self.unseen_ends(each) for each in (links, non_links)]).any(axis=0) & self.strict
         return given_metrics(scores, np.arange(len(scores)) < len(links), unseen)
+
+    def repeats(self, scorer: Scorer) -> Metrics:
+        """How well the training links that were seen again in the test period are told from the others."""
+        if not self._repeats:
+            return {}
+        scores = scorer.scores(np.concatenate(self._repeats))
+        return {"repeat_auc": auc_and_ap(*np.split(scores, [len(self._repeats[0])]))["auc"]}
+
+    @cached_property
+    def _repeats(self) -> list[np.ndarray]:
+        again = self.held_out.repeats if self.part == "test" else None
+        if not (again and (others := self.train.without(again))):
+            return []
+        return [each.tuples[self.sample(len(each), REPEATS)] for each in (again, others)]
 
     def own_metrics(self, nodes: np.ndarray, answers: np.ndarray, ranks: np.ndarray) -> Metrics:
         """Those of the user's Metric, from (q,) questions. NaN marks one that was not asked."""

@@ -17,9 +17,11 @@ HITS = (1, 10, 50)
 
 
 class LinkEvaluator(PairEvaluator):
-    stopping_metrics = ("auc", "ap", "mrr")
+    stopping_metrics = ("merit", "auc", "ap", "mrr")
 
     def quick(self, scorer: Scorer, metric: str, most: int | None = None) -> float:
+        if metric == "merit":
+            return (self.quick(scorer, "mrr", most) + self.quick(scorer, "auc")) / 2
         if metric == "mrr":
             return super().quick(scorer, metric, most)
         positives, negatives = map(scorer.scores, (self.links.pairs[self.headline], self.negatives[""]))
@@ -37,6 +39,8 @@ class LinkEvaluator(PairEvaluator):
             if groups[prefix].any() and len(against):
                 metrics |= prefixed(prefix, auc_and_ap(positives[groups[prefix]], against))
             metrics |= prefixed(prefix, rank_metrics(some, HITS))
+        if {"mrr", "auc"} <= metrics.keys():
+            metrics["merit"] = (metrics["mrr"] + metrics["auc"]) / 2
         if self.strict and self._has_match.any():
             metrics["matched_auc"] = auc_and_ap(positives[self._has_match], negatives["matched_"])["auc"]
         if isinstance(scorer, DotScorer) and scorer.weight_form is not None:

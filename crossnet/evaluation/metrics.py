@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 STEADY_LINKS = 20  # the metric of fewer is noise
 CONTROL = "single"  # the baseline that is the run's own model without transfer
 BY_RELATION = "by_relation_"
+CALIBRATION = "calibration_"
+PROBABILITIES = (0, 0.0001, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3)  # where each range of its check begins
 # Each bin of a breakdown, and the least value in it.
 DEGREES = {"0": 0, "1": 1, "2-3": 2, "4-7": 4, "8-15": 8, "16-31": 16, "32+": 32}
 DISTANCES = {"0": 0, "1": 1, "2": 2, "3+": 3, "none": np.inf}
@@ -45,6 +47,7 @@ LABELS = {
     "new_mrr": "MRR new",
     "unseen_mrr": "MRR unseen",
     "newcomer_mrr": "MRR newcomers",
+    "repeat_auc": "AUC repeats",
     "weight_mae": "weight MAE",
     "log_weight_rmse": "log weight RMSE",
 }
@@ -107,7 +110,11 @@ def harmonic_mean(values: Collection[float]) -> float:
     return len(values) / sum(1 / value for value in values) if all(values) else 0.0
 
 
-def clearly_above(ours: np.ndarray, theirs: np.ndarray) -> bool:
-    """Whether the mean of (m,) paired values is higher by more than two standard errors."""
+def standard_score(ours: np.ndarray, theirs: np.ndarray) -> float:
+    """By how many standard errors the mean of (m,) paired values is higher."""
     gains = ours - theirs
-    return len(gains) > 1 and bool(gains.mean() > 2 * gains.std(ddof=1) / len(gains) ** 0.5)
+    return float(gains.mean() / (gains.std(ddof=1) + 1e-12) * len(gains) ** 0.5) if len(gains) > 1 else 0.0
+
+
+def clearly_above(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    return standard_score(ours, theirs) > 2

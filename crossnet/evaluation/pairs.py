@@ -42,6 +42,10 @@ class PairEvaluator(Evaluator):
     def sets_unseen_apart(self) -> bool:
         return self.strict
 
+    @property
+    def steady(self) -> bool:
+        return super().steady and not (self.sets_unseen_apart and self.unseen[self.headline].any())
+
     def quick(self, scorer: Scorer, metric: str, most: int | None = None) -> float:
         return rank_metrics(self.headline_ranks(scorer, most), ())[metric]
 
@@ -88,11 +92,11 @@ class PairEvaluator(Evaluator):
         return {it: kinds.get(it, ranks.filtered)[:, some[self.ranked]] for it, some in self.groups().items()}
 
     def further_metrics(self, scorer: Scorer, ranks: Ranks) -> Metrics:
-        """Those on the user's own non-links, and by the user's own Metric."""
+        """Those on repeats, on the user's own non-links, and by the user's own Metric."""
         headline = self.headline[self.ranked]
         nodes = self.links.pairs[self.ranked[headline]].T
         own = self.own_metrics(nodes.ravel(), nodes[::-1].ravel(), ranks.filtered[:, headline].ravel())
-        return self.given(scorer, self.links, self.held_out.non_links) | own
+        return self.given(scorer, self.links, self.held_out.non_links) | own | self.repeats(scorer)
 
     def breakdown(self, ranks: Ranks, scores: tuple[np.ndarray, np.ndarray] | None = None) -> Metrics:
         """Each subset's number of links, its MRR and, given the scores of links and negatives, its AUC."""

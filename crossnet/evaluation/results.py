@@ -5,9 +5,10 @@ from dataclasses import replace
 from statistics import mean, stdev
 
 from crossnet.data.split import PARTS, Split
+from crossnet.evaluation.calibration import calibration
 from crossnet.evaluation.evaluator import EvaluationSettings, Evaluator, Metrics, prefixed
 from crossnet.evaluation.links import LinkEvaluator
-from crossnet.evaluation.metrics import CONTROL, harmonic_mean
+from crossnet.evaluation.metrics import CALIBRATION, CONTROL, harmonic_mean
 from crossnet.evaluation.tables import TableEvaluator
 from crossnet.evaluation.triples import TripleEvaluator
 from crossnet.scoring.scorer import Scorer
@@ -63,6 +64,7 @@ def evaluate_part(
         if name not in scorers:
             continue
         results[""][name] = evaluator.sizes() | evaluator.metrics(scorers[name], breakdown=part == "test")
+        results[""][name] |= calibration(evaluator, scorers[name]) if part == "test" else {}
         baselines = evaluator.baselines(scorers[name]) if settings.baselines else {}
         if settings.baselines and control and name in control:
             baselines[CONTROL] = evaluator.metrics(control[name], breakdown=part == "test")
@@ -94,6 +96,6 @@ def _overall(graphs: list[Metrics]) -> Metrics:
     return {
         key: harmonic_mean([metrics[key] for metrics in graphs])
         for key in (graphs[0] if graphs else ())
-        if not ("weight" in key or key.startswith("by_") or key.endswith(("links", "_share")))
+        if not ("weight" in key or key.startswith(("by_", CALIBRATION)) or key.endswith(("links", "_share")))
         and all(key in metrics for metrics in graphs)
     }

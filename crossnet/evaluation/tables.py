@@ -74,6 +74,7 @@ class TableEvaluator(Evaluator):
             metrics |= prefixed(prefix, self._measure(results, members) | {"links": float(members.sum())})
         pairs = self.links.pairs[self.headline & self.is_link]
         metrics |= self.own_metrics(pairs[:, 0], pairs[:, -1], self._link_ranks(results))
+        metrics |= self.repeats(scorer) if self.feedback == "positives" else {}
         return metrics | (self._by_degree(results) if breakdown else {})
 
     def headline_ranks(self, scorer: Scorer, most: int | None = None) -> np.ndarray:

@@ -1,6 +1,6 @@
 """One graph, or several merged, laid out for counting the paths between pairs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,7 @@ import torch
 from scipy.sparse import csr_array, diags_array
 
 from crossnet.data.matrices import indicator, spans
+from crossnet.features.fading import OF_PATHS, Events
 from crossnet.ops import cpu_kernels
 from crossnet.ops.paths import PathCounts
 from crossnet.ops.sparse import compressed, top_of_product
@@ -25,6 +26,7 @@ class CSRGraph:
     Attributes:
         directions: for each entry, OUT if the link leads out of the row's node, plus IN if into it.
         statistics: (N,) each, by name.
+        faded: if the links have times, each entry's faded weight for each half-life.
     """
 
     starts: np.ndarray
@@ -32,6 +34,7 @@ class CSRGraph:
     weights: np.ndarray
     directions: np.ndarray
     statistics: dict[str, np.ndarray]
+    faded: dict[str, np.ndarray] = field(default_factory=dict)
 
     @staticmethod
     def of(links: csr_array) -> CSRGraph:
@@ -40,6 +43,12 @@ class CSRGraph:
         directions = (OUT * links.sign() + IN * links.T.sign()).sorted_indices().data.astype(np.int8)
         graph = CSRGraph(starts, columns, weights, directions, {})
         return replace(graph, statistics=graph._statistics())
+
+    def with_times(self, events: Events, directed: bool) -> CSRGraph:
+        """Args: events, of just the pairs that the graph links."""
+        size = len(self.degrees)
+        faded = {name: events.links(name, size).data for name in OF_PATHS}
+        return replace(self, statistics=self.statistics | events.statistics(size, directed), faded=faded)
 
     @cached_property
     def degrees(self) -> np.ndarray:
@@ -56,20 +65,26 @@ class CSRGraph:
         size = len(self.degrees)
         return csr_array((np.ones(len(self.columns), np.float32), self.columns, self.starts), (size, size))
 
-    def paths(self, pairs: np.ndarray) -> PathCounts:
-        """For (m, 2) pairs. A hub's links are walked once for all its pairs."""
+    def paths(self, pairs: np.ndarray, half_life: str | None = None) -> PathCounts:
+        """For (m, 2) pairs. A hub's links are walked once for all its pairs.
+
+        With a `half_life`, links and degrees are faded.
+        """
         near, far = self.degrees[pairs.T]
         swap = far > np.maximum(near, HUB)
         rows = np.flatnonzero((near > 0) & (far > 0))
         sources, targets = np.where(swap[rows], pairs[rows].T[::-1], pairs[rows].T)
         order = np.argsort(sources, kind="stable")
-        graph = (self.starts, self.columns, self.weights, self.directions)
-        counts = np.zeros((len(PathCounts._fields), len(pairs)), np.float32)
-        counts[:, rows[order]] = (
-            cpu_kernels()
-            .count_paths(graph, self.inverse_degrees, sources[order], targets[order], torch.get_num_threads())
-            .T
+        graph = (
+            self.starts,
+            self.columns,
+            self.faded[half_life] if half_life else self.weights,
+            self.directions,
         )
+        inverse = self._inverse_strengths[half_life] if half_life else self.inverse_degrees
+        counts = np.zeros((len(PathCounts._fields), len(pairs)), np.float32)
+        asked = sources[order], targets[order], bool(half_life), torch.get_num_threads()
+        counts[:, rows[order]] = cpu_kernels().count_paths(graph, inverse, *asked).T
         counts[:, swap] = PathCounts(*counts[:, swap]).reversed()
         return PathCounts(*counts)
 
@@ -87,7 +102,7 @@ class CSRGraph:
 
     def near(self, nodes: np.ndarray) -> csr_array:
         """(q, N) roughly, a link plus resource allocation plus three-step paths."""
-        first = self.matrix[nodes]
+        first = self._steps[nodes]
         middles = top_of_product(first, self._onward, MIDDLES)
         return 10 * first + (first + 0.3 * middles) @ self._onward
 
@@ -96,8 +111,21 @@ class CSRGraph:
         return self.columns[self.starts[nodes] + random.integers(self.degrees[nodes])]
 
     @cached_property
+    def _inverse_strengths(self) -> dict[str, np.ndarray]:
+        owner, size = np.repeat(np.arange(len(self.degrees)), self.degrees), len(self.degrees)
+        strengths = {name: np.bincount(owner, weights, size) for name, weights in self.faded.items()}
+        return {name: (self.degrees <= HUB) / each.clip(min=0.5) for name, each in strengths.items()}
+
+    @cached_property
+    def _steps(self) -> csr_array:
+        if not self.faded:
+            return self.matrix
+        return csr_array((self.faded[OF_PATHS[0]], self.columns, self.starts), self.matrix.shape)
+
+    @cached_property
     def _onward(self) -> csr_array:
-        onward = diags_array(self.inverse_degrees.astype(np.float32)) @ self.matrix
+        inverse = self._inverse_strengths[OF_PATHS[0]] if self.faded else self.inverse_degrees
+        onward = diags_array(inverse.astype(np.float32)) @ self._steps
         onward.eliminate_zeros()
         return onward
 

@@ -7,11 +7,26 @@ from crossnet.alignment.entities import Entities
 from crossnet.data.core import Core
 from crossnet.data.links import row_keys
 from crossnet.data.matrices import indicator, spans, with_inverses
-from crossnet.features.pairs import Columns
 from crossnet.ops.walks import Walks
 
 HUB = 200  # a neighbour with more links than this says little, and costs much
 DOUBT = 3  # imagined counter-examples, so that a rule seen once is not certain
+# The features that are added up to a triple's score, and their weights before any calibration.
+RULE_WEIGHTS = {
+    "embedding": 1.0,
+    "confidence": 4.0,
+    "root of confidence": 2.5,
+    "linked here": 0.0,
+    "linked elsewhere": 0.5,
+    "known answer": 1.0,
+    "log answer count": 0.5,
+    "shared neighbours": 0.3,
+    "itself": 0.0,
+}
+# No graph's name has a slash, so none of its features' names begins as these do.
+FACTS = "all/facts/"
+BASELINE = "all/baselines/"  # before a baseline's name, for a feature that orders pairs as it does
+type Columns = dict[str, np.ndarray]
 
 
 class Rules:
@@ -29,7 +44,9 @@ class Rules:
         self.tails = self.keys & 0xFFFFFFFF
         self.starts = np.searchsorted(self.keys >> 32, np.arange(size + 1))
         self.relations_of = indicator(
-            np.column_stack([pair, facts[:, 2]]), len(self.keys), max(relations, facts[:, 2].max() + 1)
+            np.column_stack([pair, facts[:, 2]]),
+            len(self.keys),
+            max(relations, facts[:, 2].max(initial=0) + 1),
         )
         own = self.relations_of[:, :relations]
         self.here = np.diff(own.indptr) > 0
@@ -82,11 +99,17 @@ class Rules:
         return {"known answer": counts > 0, "log answer count": np.log1p(counts)}
 
 
-def facts_seen_from(name: str, core: Core, entities: Entities | None) -> np.ndarray:
-    """(f, 3) the training triples, of any graph, between nodes of graph `name`, as `Rules` takes them."""
-    others = [] if entities is None else [other for other in core.graphs if other != name]
+def facts_of_core(
+    name: str, core: Core, entities: Entities | None
+) -> tuple[np.ndarray, list[str], np.ndarray]:
+    """(f, 3) the training triples, of any graph, between nodes of the core of `name`, as `Rules` takes them.
+
+    Returns:
+        Those; the graphs that they come from; and (f,) their places among all of these graphs' facts.
+    """
+    sources = [name, *([] if entities is None else [other for other in core.graphs if other != name])]
     found, first = [], 0
-    for source in (name, *others):
+    for source in sources:
         count = int(core.kept[source].relations.sum())
         facts = with_inverses(core.graphs[source].train.tuples, count) + np.array([0, 0, first])
         first += 2 * count
@@ -94,5 +117,7 @@ def facts_seen_from(name: str, core: Core, entities: Entities | None) -> np.ndar
             here = np.full(sum(map(len, entities.nodes.values())), -1)
             here[entities.nodes[name]] = np.arange(len(entities.nodes[name]))
             facts[:, :2] = here[entities.nodes[source][facts[:, :2]]]
-        found.append(facts[(facts >= 0).all(axis=1)])
-    return core.kept[name].triples(np.concatenate(found))
+        found.append(facts)
+    facts = np.concatenate(found)
+    rows = np.flatnonzero((facts >= 0).all(axis=1))
+    return facts[rows], sources, rows

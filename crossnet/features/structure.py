@@ -12,6 +12,8 @@ from crossnet.data.core import Core, Kept
 from crossnet.data.node_types import linkable
 from crossnet.data.split import GraphSplit
 from crossnet.features.csr_graph import OUT, CSRGraph
+from crossnet.features.facts import Facts
+from crossnet.features.fading import ACTIVITY, Events, Present
 
 MERGED = "all/graphs"  # no graph's name has a slash
 MOST_PARTNERS = 4  # that are seen apart. The others count in the merged graph, or cost would be quadratic
@@ -28,7 +30,7 @@ class Structure:
         confidence: (n,) 1 for a node with a given anchor, less for one with an inferred anchor, else 0.
         guessed: (graphs, N) for each, the entities that it has in common with this one only by inference.
         types: (n,). linkable: (t + 1, t + 1) which may be linked. The last is for guests that have none here.
-        features: (n, f) or None.
+        features: (n, f) or None. facts: of a knowledge graph.
     """
 
     graphs: dict[str, CSRGraph]
@@ -40,6 +42,11 @@ class Structure:
     types: np.ndarray
     linkable: np.ndarray
     features: np.ndarray | None = None
+    facts: Facts | None = None
+
+    @property
+    def timed(self) -> bool:
+        return bool(self.graphs[self.own].faded)
 
     @property
     def own(self) -> str:
@@ -63,11 +70,11 @@ class Structure:
 
     @cached_property
     def node_statistics(self) -> tuple[list[str], np.ndarray]:
-        """Names, and (n, s) all that its own and the merged graph know, and the degree in the others."""
+        """Names, and (n, s) all that its own and the merged graph know, and a little of the others."""
         columns = {}
         for name, graph in self.graphs.items():
-            labels = ["log degree", "isolated"] if name in self.partners else graph.statistics
-            for label in labels:
+            brief = ["log degree", "isolated", *[ACTIVITY] * bool(graph.faded)]
+            for label in brief if name in self.partners else graph.statistics:
                 if self.directed or label != "share outgoing":
                     columns[f"{name}/{label}"] = graph.statistics[label][self.entities_in(name)]
         if MERGED in self.graphs:
@@ -91,36 +98,44 @@ class Structure:
             confidence=kept.spread(self.confidence),
             types=kept.types,
             features=None if self.features is None else kept.spread(self.features),
+            facts=self.facts and self.facts.spread(kept),
         )
 
     def hosting(
-        self, places: np.ndarray, lender: Structure, nodes: np.ndarray, types: np.ndarray
+        self, places: np.ndarray, lender: Structure | None, nodes: np.ndarray, types: np.ndarray
     ) -> Structure:
         """With the (k,) `nodes` of another graph at `places`: anchored, with no links or features here."""
         more = max(0, int(places.max()) + 1 - len(self.entities))
-        merged = MERGED in self.graphs and MERGED in lender.graphs
-        values = {"entities": lender.entities[nodes] if merged else -1, "own_entities": -1}
+        merged = MERGED in self.graphs and lender is not None and MERGED in lender.graphs
+        values = {"entities": lender.entities[nodes] if lender and merged else -1, "own_entities": -1}
         changes = {}
         for name, value in (values | {"confidence": merged, "types": types}).items():
             changes[name] = np.pad(getattr(self, name), (0, more))
             changes[name][places] = value
         features = None if self.features is None else np.pad(self.features, [(0, more), (0, 0)])
-        return replace(self, features=features, **changes)  # type: ignore[arg-type]
+        facts = self.facts and replace(self.facts, size=self.facts.size + more)
+        return replace(self, features=features, facts=facts, **changes)  # type: ignore[arg-type]
 
 
 def structures(
-    core: Core, entities: Entities | None, features: Mapping[str, np.ndarray]
+    core: Core, entities: Entities | None, features: Mapping[str, np.ndarray], present: Present | None = None
 ) -> dict[str, Structure]:
     """Each graph's structure. One that is aligned with no other sees only itself."""
-    found, links = {}, {}
+    found, links, events = {}, dict[str, csr_array](), dict[str, Events]()
+    directed = any(each.graph.directed for each in core.graphs.values())
     for name, each in core.graphs.items():
-        graph, ids = each.graph, np.arange(each.graph.size)
-        alone = entities is None or not entities.partners[name]
-        if entities is not None and not alone:
-            ids = entities.nodes[name]
-            links[name] = _links(each, ids, max(it.max() for it in entities.nodes.values()) + 2)
+        graph, ids, size = each.graph, np.arange(each.graph.size), each.graph.size + 1
+        if aligned := entities is not None and bool(entities.partners[name]):
+            assert entities is not None
+            ids, size = entities.nodes[name], max(it.max() for it in entities.nodes.values()) + 2
+        own = CSRGraph.of(matrix := _links(each, ids, size))
+        if present:
+            happened = Events.of(each.history, present).among(ids)
+            own = own if each.history.time is None else own.with_times(happened, graph.directed)
+            events |= {name: happened} if aligned else {}
+        links |= {name: matrix} if aligned else {}
         found[name] = Structure(
-            {name: CSRGraph.of(_links(each, ids, graph.size + 1) if alone else links[name])},
+            {name: own},
             ids,
             ids,
             np.zeros(graph.size, np.float32),
@@ -129,11 +144,14 @@ def structures(
             graph.node_types,
             np.pad(linkable(graph, each.train), (0, 1)),
             features.get(name),
+            Facts.of(name, core, entities, present) if present and graph.relations is not None else None,
         )
     if entities is None or not links:
         return found
     graphs = {name: found[name].graphs[name] for name in links}
     graphs[MERGED] = CSRGraph.of(sum(each.sign() for each in links.values()))
+    if any(each.faded for each in graphs.values()):
+        graphs[MERGED] = graphs[MERGED].with_times(Events.merged(list(events.values())), directed)
     confidence = entities.confidence_in({name: it.graph.linked(it.train) for name, it in core.graphs.items()})
     inferred = np.concatenate([ids[entities.confidence[name] > 0] for name, ids in entities.nodes.items()])
     for name in links:
@@ -148,7 +166,13 @@ def structures(
 
 
 def _links(split: GraphSplit, ids: np.ndarray, size: int) -> csr_array:
-    weight = np.ones(len(split.train), np.float32) if split.train.weight is None else split.train.weight
-    weight = (weight / np.exp(np.log(weight).mean(dtype=float))).clip(1e-6, 1e6).astype(np.float32)
-    links = csr_array((weight, tuple(ids[split.train.pairs.T])), shape=(size, size))
+    train = (
+        split.train[np.not_equal(*split.train.pairs.T)] if split.graph.relations is not None else split.train
+    )
+    weight = np.ones(len(train), np.float32)
+    if train.weight is not None and train:
+        weight = (
+            (train.weight / np.exp(np.log(train.weight).mean(dtype=float))).clip(1e-6, 1e6).astype(np.float32)
+        )
+    links = csr_array((weight, tuple(ids[train.pairs.T])), shape=(size, size))
     return links if split.graph.directed else links + links.T

@@ -1,25 +1,25 @@
-"""Examples for the structural decoder: links that were hidden before their features were counted."""
+"""Examples for the ranker: links that were hidden before their features were counted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from crossnet.data.links import is_among, row_keys
+from crossnet.data.links import Links, is_among
 from crossnet.data.node_types import non_links_of
 from crossnet.data.split import GraphSplit
 from crossnet.data.splitters import Fold
+from crossnet.features.pair_sampler import PairSampler
 from crossnet.features.pairs import Columns, PairFeature, describe
 from crossnet.features.structure import Structure
 
-# Non-links drawn for each link: anywhere, one step away in the merged graph, and two steps away.
-ANYWHERE, ONE_STEP, TWO_STEPS = 2, 0.5, 2.5
-MOST_TRIES = 50  # for each non-link from anywhere, where most pairs are of types that are never linked
+LEAST_LINKS, LEAST_TIMED_LINKS = 20, 200  # non-links are drawn as if there were this many links
+REPEATS = 1000  # known links of each outcome, in one window
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingPairs:
-    """(m, 2) pairs, their features, and (m,) whether each is a link.
+    """(m, 2) pairs or (m, 3) triples, their features, and (m,) whether each is a link.
 
     Attributes:
         correction: (m,) the logQ correction, a pair's log odds of being drawn. Near non-links are drawn far
@@ -42,47 +42,44 @@ def training_pairs(
     random: np.random.Generator,
 ) -> TrainingPairs:
     """Args: split, with all training links; fold, whose hidden links `structure` has not seen."""
-    graph, links, merged, ids = split.graph, split.train, structure.widest, structure.entities
-    positives = random.permutation(fold.hidden.pairs)[:most]
+    graph, by_time = split.graph, fold.repeats is not None
+    shown = graph.degrees(fold.shown.merged())
     # A node without any training link could only be an example of a non-link, which says nothing true of it.
-    nodes = np.flatnonzero(graph.linked(links))
-    types = np.bincount(structure.types[nodes], minlength=len(structure.linkable)) / len(nodes)
-    tries = min(MOST_TRIES, 1 / (types @ structure.linkable @ types or 1))
-    shares = (ANYWHERE * tries, ONE_STEP, TWO_STEPS)
-    anywhere, one, two = (int(np.ceil(share * max(len(positives), 20))) for share in shares)
+    # One that has yet to appear would tell the future.
+    known = shown > 0 if by_time else graph.linked(split.train)
+    nodes, hidden = np.flatnonzero(known), fold.hidden[known[fold.hidden.pairs].all(axis=1)]
+    positives = random.permutation(hidden.tuples)[:most]
+    sampler = PairSampler(
+        structure, nodes, max(len(positives), LEAST_TIMED_LINKS if by_time else LEAST_LINKS)
+    )
+    # A link that comes after its window is a non-link there.
+    links = Links.union([fold.shown, hidden]) if by_time else split.train
+    drawn = non_links_among(sampler.draw(random), links, graph.directed)
+    if not (len(drawn) or by_time or structure.facts):  # the linked nodes are all linked to each other
+        drawn = non_links_of(graph, links.pairs).sample(2 * sampler.links).T.numpy()
 
-    degrees = merged.degrees[ids[nodes]]
-    starts = random.choice(nodes, one + two, p=degrees / degrees.sum())
-    ends = merged.step(ids[starts], random)
-    middles = ends[one:]
-    ends[one:] = np.where(
-        merged.inverse_degrees[middles] > 0, merged.step(middles, random), ids[starts[one:]]
-    )
-    node_of = np.full(len(merged.degrees), -1)
-    node_of[ids[nodes]] = nodes
-    drawn = np.concatenate(
-        [random.choice(nodes, size=(anywhere, 2)), np.column_stack([starts, node_of[ends]])]
-    )
-    drawn = drawn[
-        (drawn[:, 1] >= 0)
-        & (drawn[:, 0] != drawn[:, 1])
-        & structure.linkable[tuple(structure.types[drawn.T])]
-    ]
-    drawn = drawn[~is_among(row_keys(drawn if graph.directed else np.sort(drawn)), links.keys)]
-    if not len(drawn):  # the linked nodes are all linked to each other
-        drawn = non_links_of(graph, links.pairs).sample(anywhere).T.numpy()
+    tuples = np.concatenate([positives, drawn])
+    correction = np.log(max(len(positives), 1) / max(len(hidden), 1) / sampler.density(tuples))
+    correction += _giveaway(shown, graph.degrees(hidden), nodes)[tuples[:, :2]].sum(axis=1)
+    is_link = np.arange(len(tuples)) < len(positives)
+    return TrainingPairs(tuples, describe(features, structure, tuples), is_link, correction)
 
-    pairs = np.concatenate([positives, drawn])
-    counts = merged.paths(ids[pairs])
-    walked = (one * (counts.either > 0) + two * counts.allocation) / degrees.sum()
-    draws = (anywhere / len(nodes) ** 2 + walked) * (1 if graph.directed else 2)
-    correction = np.log(max(len(positives), 1) / max(len(fold.hidden), 1) / draws)
-    correction += _giveaway(graph.degrees(fold.shown.merged()), graph.degrees(fold.hidden), nodes)[pairs].sum(
-        axis=1
-    )
-    return TrainingPairs(
-        pairs, describe(features, structure, pairs), np.arange(len(pairs)) < len(positives), correction
-    )
+
+def repeat_pairs(
+    features: Sequence[PairFeature], structure: Structure, fold: Fold, random: np.random.Generator
+) -> TrainingPairs:
+    """Links that a window knows already. Those count as links that are seen again in it."""
+    assert fold.repeats is not None
+    outcomes = fold.repeats, fold.shown.merged().without(fold.repeats)
+    again, rest = (random.permutation(each.tuples)[:REPEATS] for each in outcomes)
+    tuples, shares = np.concatenate([again, rest]), [min(1, REPEATS / max(1, len(it))) for it in outcomes]
+    ones, is_link = np.ones(len(tuples)), np.arange(len(tuples)) < len(again)
+    correction = ones * np.log(shares[0] / shares[1])
+    return TrainingPairs(tuples, describe(features, structure, tuples), is_link, correction)
+
+
+def non_links_among(tuples: np.ndarray, links: Links, directed: bool) -> np.ndarray:
+    return tuples[~is_among(Links.of(tuples if directed else np.sort(tuples)).keys, links.keys)]
 
 
 def _giveaway(shown: np.ndarray, hidden: np.ndarray, nodes: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from crossnet.data.splitters import SplitSettings
 from crossnet.data.study import Study
 from crossnet.errors import CrossnetError, Stopped
 from crossnet.files import atomic_write, new_output_folder
-from crossnet.jobs.job import _environment_restored, run_job
+from crossnet.jobs.job import environment_restored, run_job
 from crossnet.jobs.source import read_study
 from crossnet.jobs.tracking import track
 from crossnet.reports.backtest import FILE, Backtest
@@ -86,7 +86,7 @@ def _group(config: dict[str, Any], path: Path, runs: Iterable[Path]) -> str:
     return config["wandb"]["group"] or next(earlier, None) or path.resolve().name
 
 
-@_environment_restored()
+@environment_restored()
 def _record(result: Backtest, config: dict[str, Any], path: Path) -> None:
     """A command that is repeated to no effect adds no run to W&B."""
     file, content = path / FILE, result.json()

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crossnet.config.keys import essence
+from crossnet.config.keys import depends_on_data, essence
 from crossnet.config.unused import refuse_unused
 from crossnet.console import say
 from crossnet.errors import Stopped
@@ -21,7 +21,7 @@ SET_BY_LIBRARIES += ["CUBLAS_WORKSPACE_CONFIG", "KMP_DUPLICATE_LIB_OK", "WANDB_S
 
 
 @contextmanager
-def _environment_restored() -> Iterator[None]:
+def environment_restored() -> Iterator[None]:
     before = {name: os.environ[name] for name in SET_BY_LIBRARIES if name in os.environ}
     try:
         yield
@@ -31,7 +31,7 @@ def _environment_restored() -> Iterator[None]:
         os.environ.update(before)
 
 
-@_environment_restored()
+@environment_restored()
 def run_job(config: dict[str, Any], path: Path, study: Study | None = None, *, resume: bool = False) -> bool:
     """Train into the folder `path`, going on from what an unfinished run of the same job left there.
 
@@ -44,6 +44,11 @@ def run_job(config: dict[str, Any], path: Path, study: Study | None = None, *, r
     Returns:
         Whether this process wrote the run. Of several under torchrun, only the first does.
     """
+    if depends_on_data(config):
+        from crossnet.jobs.source import read_study
+        from crossnet.jobs.suiting import suited
+
+        config = suited(config, study := study or read_study(config))
     if not resume:
         refuse_unused(config)
     folder = RunFolder(path)

@@ -1,6 +1,6 @@
 """Decoders: from one graph's node vectors to the scores of its pairs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -9,9 +9,10 @@ from torch.nn.functional import softplus
 
 from crossnet.bounds import NonNegative
 from crossnet.models.offset import Offset
+from crossnet.models.ranker import Ranker
 from crossnet.models.samplers import Sampler
 from crossnet.models.table import Table, whole
-from crossnet.models.tensors import GraphBatch, GraphTensors, TrainingData
+from crossnet.models.tensors import GraphBatch, GraphTensors, PairData, TrainingData
 from crossnet.ops.pairs import contrast, pair_dot
 from crossnet.scoring.decoder import DecoderScorer, PairModule
 from crossnet.scoring.embedding import DotScorer, with_ones
@@ -25,15 +26,26 @@ class Decoder(PairModule):
         hides_links: whether a step's links are taken out of the graph that the model sees.
         samples: whether it can train in mini-batches.
         uses_pair_features: whether its batches bring `examples` pairs with their features.
+        ranker: what learns from those. embeds: whether its vectors are trained to score links.
     """
 
     kinds: tuple[str, ...] = ("graphs",)
     hides_links = samples = uses_pair_features = False
     examples = 0
+    ranker: Ranker
+    embeds = True
 
     def prepare(self, name: str, data: TrainingData) -> None:
         """Take what is needed of graph `name`."""
         self.split = data.core.graphs[name]
+
+    def new_ranker(self, data: Mapping[str, PairData]) -> Ranker:
+        """For all of these graphs."""
+        raise NotImplementedError
+
+    def logits(self, vectors: Tensor | Table, examples: Tensor) -> Tensor:
+        """(m,) the embedding's, for the ranker's (2, m) pairs or (3, m) triples."""
+        raise NotImplementedError
 
     def sampler(self, graph: Any, chosen: Callable[..., Sampler]) -> Callable[[Tensor], Any]:
         return chosen(graph)

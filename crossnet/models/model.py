@@ -9,10 +9,12 @@ from torch import Tensor, nn
 
 from crossnet.alignment.translation import translated
 from crossnet.bounds import Count, NonNegative, PartialShare
+from crossnet.data.split import Split
 from crossnet.errors import CrossnetError, unknown
 from crossnet.models.decoders import Decoder, Dot
 from crossnet.models.encoders import Encoder, Encoding
 from crossnet.models.inputs import Inputs, InputSettings
+from crossnet.models.ranker import Hedge, Ranker
 from crossnet.models.regularizers import Regularizer
 from crossnet.models.samplers import Sampler
 from crossnet.models.sharing import Anchors, Sharing
@@ -63,6 +65,12 @@ class Recipe:
         matched = isinstance(self.sharing, Anchors) and not self.decoder_class.uses_pair_features
         return self.regularizer is not None or matched
 
+    def has_ranker(self, split: Split, name: str) -> bool:
+        """Triples have one if they have times, and their decoder uses rules."""
+        history = split.graphs[name].history
+        timed = split.horizon is not None and history.time is not None and history.relation is not None
+        return self.decoder_class.uses_pair_features or (timed and self.decoder_section.get("rules") is True)
+
     @property
     def scores_pair_by_pair(self) -> bool:
         """Whether a ranking costs much more than a matrix product."""
@@ -105,8 +113,13 @@ class LinkModel(nn.Module):
         for name, graph in data.shown.items():
             self.encoders[name].prepare(graph)
         self.decoders = {name: recipe.decoder(widths[name]) for name in self.names}
+        self.rankers: dict[tuple[str, ...], Ranker] = {}
         for name, decoder in self.decoders.items():
             decoder.prepare(name, data)
+            if name in data.pairs:
+                if (peers := data.pairs[name].peers) not in self.rankers:
+                    self.rankers[peers] = decoder.new_ranker({it: data.pairs[it] for it in peers})
+                decoder.ranker = self.rankers[peers]
         self.gates = None
         if (entities := data.shown_entities) is not None:
             if len(set(widths.values())) > 1:
@@ -190,11 +203,19 @@ class LinkModel(nn.Module):
             **{f"anchors/{name}": loss for name, loss in alignments.items()},
         }
 
+    def calibrate(self, peers: tuple[str, ...], hedge: Hedge) -> None:
+        """See `Ranker.calibrate`."""
+        logits = {
+            name: self.decoders[name].logits(vectors, self.data.pairs[name].sample.pairs.contiguous())
+            for name, vectors in self.embed(peers, self.data.shown).items()
+        }
+        self.rankers[peers].calibrate(hedge, logits)
+
     @torch.no_grad()
-    def embed(self, names: Collection[str]) -> dict[str, Tensor]:
-        """(n, d) the vectors of each graph named, without the noise of training."""
+    def embed(self, names: Collection[str], graphs: Mapping[str, Any] | None = None) -> dict[str, Tensor]:
+        """(n, d) the vectors of each graph named, without the noise of training; by default on all links."""
         training = self.training
-        encodings = self.eval()._encode(self.data.graphs, names)
+        encodings = self.eval()._encode(graphs or self.data.graphs, names)
         self.train(training)
         kind = self.inputs[self.names[0]].table.weight.dtype
         return {

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from crossnet.alignment.entities import Entities
+from crossnet.data.clock import Horizon
 from crossnet.data.core import Core
 from crossnet.data.matrices import with_inverses
 from crossnet.data.node_types import non_links_of
@@ -18,6 +19,8 @@ from crossnet.features.structure import Structure
 from crossnet.ops.neighbours import Block
 from crossnet.ops.propagate import Adjacency
 from crossnet.ops.sampling import NonLinks
+
+MOST_FITTED = 60_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,11 +143,12 @@ class AnchorTensors(_Tensors):
 
 @dataclass(frozen=True, eq=False)
 class Examples(_Tensors):
-    """TrainingPairs, for the structural decoder.
+    """TrainingPairs, for the ranker.
 
     Attributes:
-        pairs: (2, m). inputs: (m, f), standardised. is_link, correction: (m,).
+        pairs: (2, m), or (3, m) triples. inputs: (m, f), standardised. is_link, correction: (m,).
         unseen: (m,) whether the pair is of the fold that the embedding never trains on.
+        window: (m,) the number of its fold, among those of all graphs that share the ranker.
     """
 
     pairs: Tensor
@@ -152,28 +156,46 @@ class Examples(_Tensors):
     is_link: Tensor
     correction: Tensor
     unseen: Tensor
+    window: Tensor
+
+    def __getitem__(self, rows: Tensor | slice) -> Examples:
+        rest = (each[rows] for each in (self.inputs, self.is_link, self.correction, self.unseen, self.window))
+        return Examples(self.pairs[:, rows], *rest)
 
     def draw(self, count: int) -> Examples:
-        rows = torch.randint(len(self.inputs), (count,), device=self.inputs.device)
-        rest = (each[rows] for each in (self.inputs, self.is_link, self.correction, self.unseen))
-        return Examples(self.pairs[:, rows], *rest)
+        return self[torch.randint(len(self.inputs), (count,), device=self.inputs.device)]
 
 
 @dataclass(frozen=True, eq=False)
 class PairData(_Tensors):
-    """All that the structural decoder has for one graph.
+    """All that the ranker has for one graph.
 
     Attributes:
-        names: of the inputs. mean, scale: (f,) by which they were standardised.
+        repeats: examples of known links, if any was seen again.
+        names: of the inputs; None for one that only a peer has. keys: the same, as all peers call them.
+        mean, scale, varies: (f,) by which they were standardised, and whether they took several values.
         structure: from every training link, and for every node of the graph.
+        peers: the graphs that share the ranker. windows: their folds' number. latest: this graph's last.
     """
 
     examples: Examples
-    names: list[str]
+    repeats: Examples | None
+    names: list[str | None]
+    keys: list[str]
     mean: Tensor
     scale: Tensor
+    varies: Tensor
     structure: Structure
     own_feature: dict[str, Any] | None
+    peers: tuple[str, ...]
+    windows: int
+    latest: int
+    horizon: Horizon | None
+
+    @property
+    def sample(self) -> Examples:
+        """Enough of the examples to fit a few weights."""
+        return self.examples[:: 1 + len(self.examples.inputs) // MOST_FITTED]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Decoders for knowledge graphs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -11,14 +11,19 @@ from torch.nn.functional import softplus
 from crossnet.bounds import Count, NonNegative, Positive
 from crossnet.data.matrices import indicator, with_inverses
 from crossnet.errors import CrossnetError
-from crossnet.features.rules import facts_seen_from
+from crossnet.features.rules import facts_of_core
 from crossnet.models.decoders import Decoder
+from crossnet.models.ranker import Ranker
 from crossnet.models.samplers import EntitySampler
 from crossnet.models.table import Table
-from crossnet.models.tensors import GraphBatch, TrainingData
+from crossnet.models.tensors import GraphBatch, PairData, TrainingData
 from crossnet.ops.softmax import NOTHING, log_partition
 from crossnet.scoring.scorer import Scorer
+from crossnet.scoring.structural import TripleReranker
 from crossnet.scoring.triples import TripleScorer, product
+
+# Those of the ranker that triples with times get. Its pace is against Adagrad's rate.
+HIDDEN, PRIOR, PACE, SHORTLIST = 48, 10.0, 0.5, 100
 
 
 class TripleDecoder(Decoder):
@@ -32,6 +37,7 @@ class TripleDecoder(Decoder):
     """
 
     kinds = ("triples",)
+    examples = 2048
     parts: int
     reciprocal: bool
     types: Tensor | None
@@ -80,8 +86,24 @@ class TripleDecoder(Decoder):
     def sampler(self, graph: Any, chosen: Any) -> Callable[[Tensor], Any]:
         return EntitySampler(graph, self.negatives)
 
+    def new_ranker(self, data: Mapping[str, PairData]) -> Ranker:
+        return Ranker(data, True, HIDDEN, PRIOR, PACE)
+
     def loss(self, vectors: Tensor | Table, batch: GraphBatch) -> Tensor:
         """`vectors` is (n, d), or a table from which only the rows in use are taken."""
+        loss = self._embedding_loss(vectors, batch)
+        if (examples := batch.examples) is None:
+            return loss
+        return loss + self.ranker.loss(self.name, examples, self.logits(vectors, examples.pairs))
+
+    @torch.no_grad()
+    def logits(self, vectors: Tensor | Table, examples: Tensor) -> Tensor:
+        nodes, relations = examples[:2].flatten(), examples[2]
+        ends = vectors.pick(nodes) if isinstance(vectors, Table) else vectors[nodes]
+        queries = product(ends, self._with_inverses(self.relations.pick(relations)), self.parts)
+        return torch.linalg.vecdot(queries, ends.roll(len(relations), 0)).view(2, -1).mean(0)
+
+    def _embedding_loss(self, vectors: Tensor | Table, batch: GraphBatch) -> Tensor:
         (heads, tails, relations), (drawn, weights, skip) = batch.links, batch.negatives
         asking, answers = torch.cat([heads, tails]), torch.cat([tails, heads])
         nodes = torch.cat([asking, drawn])
@@ -116,10 +138,15 @@ class TripleDecoder(Decoder):
         return TripleScorer(vectors, evidence, self._with_inverses(self.relations()), self.parts)
 
     def finish(self, scorer: Any, final: bool) -> Scorer:
-        """Early stopping goes without the rules."""
+        """Without a ranker, early stopping goes without the rules."""
+        if self.name in self.data.pairs:
+            parts = self.ranker.export(self.name, final)
+            own = vars(scorer.with_rules(parts["structure"].facts.triples))
+            return TripleReranker(**own, **parts, shortlist=SHORTLIST)
         if not (final and self.rules):
             return scorer
-        return scorer.with_rules(facts_seen_from(self.name, self.data.core, self.data.entities))
+        facts = facts_of_core(self.name, self.data.core, self.data.entities)[0]
+        return scorer.with_rules(self.data.core.kept[self.name].triples(facts))
 
     def _with_inverses(self, rows: Tensor) -> Tensor:
         return torch.cat([rows[:, : self.width], rows[:, -self.width :]])

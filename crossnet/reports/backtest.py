@@ -11,6 +11,7 @@ import pandas as pd
 
 from crossnet.console import printable, table
 from crossnet.evaluation.metrics import LABELS
+from crossnet.reports.calibration import calibration_table
 from crossnet.reports.pooling import ALL, OVERALL
 from crossnet.reports.tables import Row, Table, signed
 
@@ -112,7 +113,7 @@ class Backtest:
 
     @property
     def calibration_tables(self) -> dict[str, str]:
-        return {}
+        return {model: calibration_table(metrics) for model, metrics in self.calibration.items()}
 
     @property
     def metrics(self) -> dict[str, float]:

@@ -12,7 +12,7 @@ import pandas as pd
 from crossnet.data.clock import Horizon, as_text
 from crossnet.data.cuts import cut_time, overlap
 from crossnet.errors import CrossnetError, refuse_unknown
-from crossnet.evaluation.metrics import CONTROL
+from crossnet.evaluation.metrics import CALIBRATION, CONTROL
 from crossnet.reports.backtest import Backtest, Saved
 from crossnet.reports.comparison import Comparison, comparisons
 from crossnet.reports.pooling import pool_ranks
@@ -158,7 +158,7 @@ class Periods:
 
     def _checks(self, graphs: Sequence[str]) -> dict[str, dict[str, float]]:
         """Each model's expected and actual numbers of links: sums over the cuts, of means over the seeds."""
-        prefixes = tuple(f"test/{graph}/calibration_" for graph in graphs)
+        prefixes = tuple(f"test/{graph}/{CALIBRATION}" for graph in graphs)
         sums: dict[str, Counter] = defaultdict(Counter)
         for date in self._by_date:
             for name, runs in self._runs(date).items():

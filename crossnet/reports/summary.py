@@ -1,12 +1,13 @@
 """Results as a table for the terminal."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from crossnet.config.label import model_label
 from crossnet.console import printable, shell_word, table
 from crossnet.evaluation.metrics import CONTROL, LABELS
+from crossnet.reports.calibration import calibration_table
 from crossnet.runs.run import Run
 
 RANKING = ["map", "mrr", "hits@10"]  # the headline comes first
@@ -65,15 +66,41 @@ def run_report(run: Run) -> str:
     steps = "{train/steps} steps, {time/step_ms:.1f} ms each".format_map(metrics)
     if "train/best_step" in metrics:
         steps += f"; step {metrics['train/best_step']} kept"
-    lines = ["", *map(printable, [f"{run.study}, model={model}: {steps}", *_choices(run)])]
+    lines = [
+        "",
+        *map(
+            printable,
+            [*_losses(metrics, run.headline, model), f"{run.study}, model={model}: {steps}", *_choices(run)],
+        ),
+    ]
     if folds:
         lines.append(f"Means over {folds} folds; predictions come from a fit to all links.")
     lines += [results_table(metrics, model), ""]
+    if calibration := calibration_table(metrics):
+        horizon = run.meaning(None if run.kind == "bipartite" else run.headline[-1])
+        lines += [f"A probability is {horizon}. In the test period:" if horizon else "", "", calibration, ""]
     if transfer := [*_anchors(run), *_gains(metrics)]:
         lines += [*map(printable, transfer), ""]
     if any(key.startswith("test/") for key in metrics) and not config["refit"] and not folds:
         lines.append("Answers come from the training links alone; refit=true uses every known link.")
     return "\n".join([*lines, *_next_steps(run)])
+
+
+def _losses(metrics: Mapping[str, float], graphs: Sequence[str], model: str) -> Iterator[str]:
+    """The graphs on whose test links a baseline beats the model, as far as three decimals show."""
+    losses = []
+    for graph in graphs:
+        if metric := next((it for it in ("rmse", "map", "mrr") if f"test/{graph}/{it}" in metrics), None):
+            key, sign = f"test/{graph}/{metric}", -1 if metric == "rmse" else 1
+            matches = (re.fullmatch(rf"baselines/([^/]+)/{re.escape(key)}", it) for it in metrics)
+            rivals = {match[1]: metrics[match[0]] for match in matches if match}
+            best = max(rivals, key=lambda name: sign * rivals[name], default=None)
+            if best and sign * round(rivals[best], 3) > sign * round(metrics[key], 3):
+                losses.append(
+                    f"on {graph}, {best} has {LABELS[metric]} {rivals[best]:.3f} against {metrics[key]:.3f}"
+                )
+    if losses:
+        yield f"A baseline beat {model} on the test links: {'; '.join(losses)}."
 
 
 def _choices(run: Run) -> Iterator[str]:

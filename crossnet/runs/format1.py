@@ -11,7 +11,7 @@ from crossnet.data.links import Links
 from crossnet.data.split import PARTS, GraphSplit, HeldOut, Split
 from crossnet.data.study import TABLE, Alignment, Graph
 from crossnet.features.csr_graph import CSRGraph
-from crossnet.features.pairs import NodeStatistics, Paths, Similarity, describe
+from crossnet.features.pairs import BASELINE, NodeStatistics, Paths, Similarity, describe
 from crossnet.features.structure import Structure
 from crossnet.runs.npz import Arrays, decode
 from crossnet.scoring.embedding import DotScorer
@@ -111,7 +111,7 @@ def _scorer(arrays: Arrays, prefix: str) -> Scorer:
     return StructuralScorer(
         **dot,  # type: ignore[arg-type]
         structure=structure,
-        inputs=[*inputs, "embedding/logit", "embedding/usable"],
+        inputs=[*(it for it in inputs if not it.startswith(BASELINE)), "embedding/logit", "embedding/usable"],
         layers=[tensors[name] for name in ("first", "second", "last")],
         shortlist=int(own["candidates"]),
     )

@@ -100,6 +100,10 @@ class Run:
         """What the rules for reading and splitting did to the input."""
         return list(self._manifest["notes"])
 
+    def meaning(self, graph: str | None = None) -> str | None:
+        """What the `probability` in an answer is; None if the model gives none."""
+        return self._answerer(graph).scorer.meaning
+
     def predict(
         self,
         graph: str | None = None,
@@ -117,6 +121,7 @@ class Run:
         columns: Columns = None,
         header: bool | None = None,
         why: bool = False,
+        repeats: bool = False,
         out: str | Path | None = None,
         overwrite: bool = False,
     ) -> pd.DataFrame:
@@ -130,12 +135,15 @@ class Run:
             candidates, exclude: the only nodes to suggest, and nodes never to suggest.
             columns, header: for a table with other headings, or with none.
             why: add the facts that speak for each pair.
+            repeats: rank the known links by their chance of being seen again, in place of new ones.
             out: a .csv, .tsv or .parquet file to write the answer to as well.
             overwrite: replace `out` even if it is not an earlier answer, or was edited since.
         """
         destination = output.destination(out, overwrite)
         triple = {"head": head, "relation": relation, "tail": tail}
-        asked = Question(node, nodes, candidates, exclude, triple, queries, top, pairs, columns, header, why)
+        asked = Question(
+            node, nodes, candidates, exclude, triple, queries, top, pairs, columns, header, why, repeats
+        )
         answerer = self._answerer(graph)
         return output.deliver(answerer.answer(asked), destination, (it.ids for it in answerer.sets))
 

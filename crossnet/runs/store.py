@@ -18,14 +18,16 @@ from crossnet.data.links import Links
 from crossnet.data.split import GraphSplit, HeldOut, Split
 from crossnet.data.study import Alignment, Graph
 from crossnet.features.csr_graph import CSRGraph
+from crossnet.features.facts import Facts
 from crossnet.features.structure import Structure
 from crossnet.runs import format1
 from crossnet.runs.folder import RunFolder
 from crossnet.runs.npz import encode, open_arrays, read_tree, save_arrays
 from crossnet.scoring.decoder import DecoderScorer
 from crossnet.scoring.embedding import DotScorer
+from crossnet.scoring.reranker import Calibration
 from crossnet.scoring.scorer import Scorer
-from crossnet.scoring.structural import StructuralScorer
+from crossnet.scoring.structural import StructuralScorer, TripleReranker
 from crossnet.scoring.table import TableScorer
 from crossnet.scoring.terms import Factors, Field, Spikes, Tucker
 from crossnet.scoring.triples import TripleScorer
@@ -45,6 +47,9 @@ KINDS: dict[str, Any] = {
     "structure": Structure,
     "csr graph": CSRGraph,
     "triple scorer": TripleScorer,
+    "triple reranker": TripleReranker,
+    "calibration": Calibration,
+    "facts": Facts,
     "table scorer": TableScorer,
     "field": Field,
     "factors": Factors,

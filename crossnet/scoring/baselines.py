@@ -1,5 +1,6 @@
 """Baselines that count in the training links, and learn nothing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,14 +8,16 @@ import torch
 from scipy.sparse import csr_array, diags_array, eye_array, hstack
 
 from crossnet.data.build import positions
-from crossnet.data.matrices import completions, indicator, link_matrix, spans, with_inverses
+from crossnet.data.matrices import completions, entries_at, indicator, link_matrix, spans, with_inverses
 from crossnet.data.split import GraphSplit, Split
+from crossnet.features.fading import IDLE, OF_PATHS, Events, Present, faded
+from crossnet.features.pairs import THREE_STEP_WEIGHT
 from crossnet.ops.ranking import ScoreRows
 from crossnet.ops.walks import Walks
 from crossnet.scoring.scorer import Scorer
 from crossnet.scoring.triples import RELATION, TripleScorer
 
-THREE_STEP_WEIGHT = 0.1
+type Baselines = Callable[[Split, str], dict[str, Scorer]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +25,7 @@ class WalkScorer(Scorer):
     walks: Walks
 
     def scores(self, links: np.ndarray, end: int | None = None) -> np.ndarray:
-        return self.walks.pairs(links)
+        return self.walks.pairs(links[:, :2])
 
     def ranking(self, end: int, among: np.ndarray) -> ScoreRows:
         walks = self.walks if end else self.walks.reversed()
@@ -55,6 +58,44 @@ class Popularity(Scorer):
 
     def _relations(self, tuples: np.ndarray) -> np.ndarray:
         return tuples[:, -1] * (self.split.graph.relations is not None)
+
+
+@dataclass(frozen=True, eq=False)
+class Active(Scorer):
+    """The product of the ends' recent activities; or its root, times the score of `paths`.
+
+    Attributes:
+        activities: for each end, (r, n) a node's activity there under each relation, less IDLE.
+    """
+
+    activities: list[csr_array]
+    paths: Scorer | None = None
+
+    def scores(self, links: np.ndarray, end: int | None = None) -> np.ndarray:
+        relations, ends = self._relations(links), zip(self.activities, links.T, strict=False)
+        product = np.prod([IDLE + entries_at(table, relations, nodes) for table, nodes in ends], axis=0)
+        return product if self.paths is None else np.sqrt(product) * self.paths.scores(links[:, :2])
+
+    def ranking(self, end: int, among: np.ndarray) -> ScoreRows:
+        tables, paths = self.activities, None if self.paths is None else self.paths.ranking(end, among)
+        candidates = tables[end][:, among]
+
+        def rows(queries: np.ndarray) -> torch.Tensor:
+            relations = self._relations(queries)
+            ends = [
+                IDLE + entries_at(tables[it], relations, queries[:, it])
+                for it in range(len(tables))
+                if it != end
+            ]
+            product = torch.from_numpy(
+                (IDLE + candidates[relations].toarray()) * np.prod(ends, axis=0)[:, None]
+            )
+            return (product if paths is None else product.sqrt_() * paths(queries)).float()
+
+        return rows
+
+    def _relations(self, tuples: np.ndarray) -> np.ndarray:
+        return tuples[:, -1] * (tuples.shape[1] > len(self.activities))
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,14 +174,55 @@ def table_baselines(split: Split, name: str) -> dict[str, Scorer]:
     return baselines
 
 
-BASELINES = {"graphs": path_baselines, "triples": triple_baselines, "bipartite": table_baselines}
+def timed_baselines(split: Split, name: str) -> dict[str, Scorer]:
+    """Those that prefer what is recent, for links of any kind that have times and no labels."""
+    graph, history, half_life = split.graphs[name].graph, split.graphs[name].history, OF_PATHS[0]
+    if history.time is None or history.label is not None or not (present := Present.of(split)):
+        return {}
+    events, size = Events.of(history, present), graph.size
+    if history.relation is None:
+        own = [csr_array(events.activity(half_life, size)[None] - IDLE)] * history.pairs.shape[1]
+    else:
+        weights, shape = faded(events.ages, half_life), (len(graph.node_set(RELATION).ids), size)
+        own = [csr_array((weights, (history.relation, nodes)), shape) for nodes in history.pairs.T]
+    if len(own) > 2:
+        return {"activity": Active(own)}
+
+    def links_of(each: GraphSplit) -> csr_array:
+        return Events.of(each.history, present).links(half_life, each.graph.size)
+
+    links, activity = links_of(split.graphs[name]), events.activity(half_life, size)
+    for other, anchors in split.partners(name):
+        theirs = Events.of(other.history, present).activity(half_life, other.graph.size) - IDLE
+        activity += np.bincount(anchors[:, 1], theirs[anchors[:, 0]], size)
+    others = other_links(split, name, links_of)
+    links.resize(others.shape)
+    paths, anywhere = WalkScorer(_paths(links + others, size)), [csr_array(activity[None] - IDLE)] * 2
+    active = Active(anywhere if history.relation is None else own, paths)
+    return {"activity": Active(own), "fading_paths": paths, "active_paths": active}
 
 
-def other_links(split: Split, name: str) -> csr_array:
+def _with_timed(untimed: Baselines) -> Baselines:
+    return lambda split, name: untimed(split, name) | timed_baselines(split, name)
+
+
+BASELINES = {
+    "graphs": _with_timed(path_baselines),
+    "triples": _with_timed(triple_baselines),
+    "bipartite": _with_timed(table_baselines),
+}
+
+
+def other_links(
+    split: Split, name: str, weighed: Callable[[GraphSplit], csr_array] | None = None
+) -> csr_array:
     """(N, N) how many other graphs' training links join two nodes, as seen through the anchors.
 
     The first n nodes are those of graph `name`. The rest are the other graphs' unaligned nodes.
     A triple joins its ends both ways, since another graph may state its inverse.
+
+    Args:
+        weighed: gives a graph's links, where they are not to count 1 each.
     """
     graph = split.graphs[name].graph
     total = csr_array((graph.size, graph.size), dtype=np.float32)
@@ -149,9 +231,11 @@ def other_links(split: Split, name: str) -> csr_array:
         size = total.shape[0] + len(unaligned)
         new = np.column_stack([unaligned, np.arange(total.shape[0], size)])
         place = indicator(np.concatenate([anchors, new]), other.graph.size, size)
-        links = place.T @ link_matrix(other.graph, other.train.pairs) @ place
+        links = place.T @ (weighed(other) if weighed else link_matrix(other.graph, other.train.pairs)) @ place
+        if not weighed:
+            links = (links if graph.directed and graph.relations is None else links + links.T).sign()
         total.resize(size, size)
-        total = total + (links if graph.directed and graph.relations is None else links + links.T).sign()
+        total = total + links
     total = (total - diags_array(total.diagonal())).tocsr()
     total.eliminate_zeros()
     return total

@@ -47,6 +47,11 @@ class Scorer(ABC):
         raise NotImplementedError
 
     @property
+    def meaning(self) -> str | None:
+        """Of the "probability" among its columns, if there is one."""
+        return None
+
+    @property
     def finite(self) -> bool:
         return True
 

@@ -12,24 +12,12 @@ from torch import Tensor
 from crossnet.data.core import Kept
 from crossnet.data.matrices import inverted, spans
 from crossnet.features.pairs import Columns
-from crossnet.features.rules import Rules
+from crossnet.features.rules import RULE_WEIGHTS, Rules
 from crossnet.ops.ranking import ScoreRows
 from crossnet.scoring.scorer import VectorScorer, columns_among, spread
 
 HEAD, TAIL, RELATION = range(3)
 TRIPLES_PER_CHUNK = 2**12
-# The features that are added up to a score, and their weights before any calibration.
-WEIGHTS = {
-    "embedding": 1.0,
-    "confidence": 4.0,
-    "root of confidence": 2.5,
-    "linked here": 0.0,
-    "linked elsewhere": 0.5,
-    "known answer": 1.0,
-    "log answer count": 0.5,
-    "shared neighbours": 0.3,
-    "itself": 0.0,
-}
 
 
 def product(a: Tensor, b: Tensor, parts: int) -> Tensor:
@@ -67,7 +55,7 @@ class TripleScorer(VectorScorer):
             return lambda asked: columns_among(
                 (self._relations(asked, HEAD) + self._relations(asked, TAIL)) / 2, among
             )
-        return lambda asked: columns_among(self._entities(asked, end), among)
+        return lambda asked: columns_among(self.entities(asked, end), among)
 
     def has_evidence(self, end: int) -> np.ndarray:
         return (
@@ -81,23 +69,23 @@ class TripleScorer(VectorScorer):
         return replace(super().spread(kept), relations=spread(self.relations, np.tile(kept.relations, 2)))
 
     def with_rules(self, facts: np.ndarray) -> Self:
-        weights = {name: [weight] * 2 for name, weight in WEIGHTS.items()}
-        return replace(self, facts=facts.astype(np.int32), weights=weights)
+        weights = {name: [weight] * 2 for name, weight in RULE_WEIGHTS.items()}
+        return replace(self, facts=facts.astype(np.int32, copy=False), weights=weights)
 
     def features(self, triples: np.ndarray, end: int) -> Columns:
         """(m, 3) → (m,) for each of the `weights`, when place `end` is asked for."""
-        triples, products = self._towards(triples, end), []
-        for some in np.array_split(triples, 1 + len(triples) // TRIPLES_PER_CHUNK):
-            products.append(
-                torch.linalg.vecdot(self._queries(some).double(), self.rows_of(some[:, TAIL]).double())
-            )
-        return {"embedding": torch.cat(products).cpu().numpy()} | (
-            {} if self.facts is None else self._rules(triples)
-        )
+        rules = {} if self.facts is None else self._rules(self.towards(triples, end))
+        return {"embedding": self.products(triples, end).cpu().numpy()} | rules
 
-    def _entities(self, queries: np.ndarray, end: int) -> Tensor:
+    def products(self, triples: np.ndarray, end: int) -> Tensor:
+        """(m,) the embedding's scores."""
+        chunks = np.array_split(self.towards(triples, end), 1 + len(triples) // TRIPLES_PER_CHUNK)
+        ends = ((self._queries(it).double(), self.rows_of(it[:, TAIL]).double()) for it in chunks)
+        return torch.cat([torch.linalg.vecdot(*each) for each in ends])
+
+    def entities(self, queries: np.ndarray, end: int) -> Tensor:
         """(q, n)"""
-        queries = self._towards(queries, end)
+        queries = self.towards(queries, end)
         scores = (self._queries(queries) * self._weight("embedding", end)) @ self.vectors.T
         if self.facts is None:
             return scores
@@ -132,7 +120,7 @@ class TripleScorer(VectorScorer):
         bonus[place] += self._sum(of_links, end).reshape(len(pairs), count)
         return scores + torch.as_tensor(bonus).to(scores)
 
-    def _towards(self, triples: np.ndarray, end: int) -> np.ndarray:
+    def towards(self, triples: np.ndarray, end: int) -> np.ndarray:
         """The triples whose tail is place `end` of these."""
         return triples if end == TAIL else inverted(triples, len(self.relations) // 2)
 

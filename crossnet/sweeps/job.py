@@ -12,11 +12,12 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from crossnet.config.compose import plain, with_settings
-from crossnet.config.keys import GROUPS
+from crossnet.config.keys import GROUPS, depends_on_data
 from crossnet.config.unused import refuse_unused
 from crossnet.console import printable, say
 from crossnet.errors import CrossnetError, Stopped
 from crossnet.jobs.source import shared_source
+from crossnet.jobs.suiting import suited
 from crossnet.jobs.tracking import track
 from crossnet.jobs.work import train
 from crossnet.reports.summary import run_report
@@ -52,6 +53,8 @@ class SweepJob:
         try:
             with chdir(self.hydra.runtime.cwd):  # a cluster's worker starts elsewhere
                 config = entry.config = plain(composed, self.hydra.runtime.choices, sweep=True)
+            if depends_on_data(config):
+                config = entry.config = suited(config, shared_source(config, self.ledger).study)
             path = self._path(folder_name(config))
             entry.path = str(path)
             self.ledger.write(number, entry)

@@ -11,7 +11,7 @@ from crossnet.alignment.aligners import AnchorUse, spanning_alignments
 from crossnet.alignment.entities import Entities
 from crossnet.data.core import Core
 from crossnet.data.links import row_keys
-from crossnet.data.matrices import both_ways
+from crossnet.data.matrices import both_ways, entries_at
 from crossnet.data.study import Alignment
 from crossnet.evaluation.pairs import PairEvaluator
 from crossnet.features.csr_graph import HUB
@@ -104,12 +104,12 @@ def _foretold(pair: Core, entities: Entities, evaluator: PairEvaluator) -> tuple
         start = top_of_product(start, onward, CLOSEST)
     close = top_of_product(start, onward[:, ids], CLOSEST).tocoo()
     source, target = nodes[close.row], close.col
-    if not (free := (source != target) & (_at(given, ids[source], ids[target]) == 0)).any():
+    if not (free := (source != target) & (entries_at(given, ids[source], ids[target]) == 0)).any():
         return 0, 0
     source, target, level = source[free], target[free], np.floor(2 * np.log2(close.data[free]))
     level = np.unique(level, return_inverse=True)[1]
-    is_link = _at(both_ways(links, len(ids)), source, target)
-    held = _at(guessed, entities.nodes[name][source], entities.nodes[name][target]) > 0
+    is_link = entries_at(both_ways(links, len(ids)), source, target)
+    held = entries_at(guessed, entities.nodes[name][source], entities.nodes[name][target]) > 0
     rates = np.bincount(level, is_link * ~held) / np.bincount(level, ~held).clip(min=1)
     return is_link[held].sum() / 2, rates[level[held]].sum() / 2  # most links are met from both ends
 
@@ -117,7 +117,3 @@ def _foretold(pair: Core, entities: Entities, evaluator: PairEvaluator) -> tuple
 def _merged(pair: Core, ids: dict[str, np.ndarray]) -> csr_array:
     links = [ids[name][each.train.pairs] for name, each in pair.graphs.items()]
     return both_ways(np.concatenate(links), max(each.max() for each in ids.values()) + 1)
-
-
-def _at(matrix: csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    return matrix[rows, columns] if len(rows) else np.zeros(0)

@@ -67,12 +67,12 @@ class Drawer:
     def _links(self, name: str, turn: int) -> GraphBatch:
         graph, decoder, sampler = self.data.shown[name], self.model.decoders[name], self.samplers[name]
         size, device = graph.links.shape[1], graph.links.device
+        examples = self.data.pairs[name].examples.draw(decoder.examples) if name in self.data.pairs else None
         if isinstance(graph, TripleTensors):
             count = -(-size // (self.batching.steps_per_epoch * self.batching.processes))
             asked = (turn * count % size + torch.arange(count, device=device)) % size
             triples = graph.triples[:, asked]
-            return GraphBatch(replace(graph, asked=asked), triples, sampler(triples))
-        examples = self.data.pairs[name].examples.draw(decoder.examples) if name in self.data.pairs else None
+            return GraphBatch(replace(graph, asked=asked), triples, sampler(triples), examples=examples)
         rows = _some(size, self.batching.links, device)
         if decoder.hides_links:
             train = self.data.core.graphs[name].train

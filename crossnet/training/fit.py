@@ -26,6 +26,7 @@ from crossnet.training.anchors import doubtful_alignments, earned_inference
 from crossnet.training.batches import Batching, Drawer
 from crossnet.training.calibration import as_ratings, calibrated
 from crossnet.training.data import MultiGraphData
+from crossnet.training.hedging import Hedges, choose_hedges
 from crossnet.training.learner import Fitted, Journal, check_stopping_metric, progress_bar
 from crossnet.training.module import LinkModule, Progress
 from crossnet.training.plan import Plan
@@ -39,6 +40,7 @@ class Choice:
 
     lengths: list[int]
     use: AnchorUse
+    hedges: Hedges
 
 
 class Fit:
@@ -84,14 +86,26 @@ class Fit:
             lengths.append(length)
             if self.batching.sampled:  # the Trainer's cycles hold gigabytes of the optimiser's state
                 gc.collect()
+        # Side graphs are trained too, but are not the user's to ask about.
+        names = [name for name in self.phases[-1].trained if name in self.split.graphs]
+        hedges = (
+            self.earlier.choice.hedges if self.earlier else choose_hedges(self.model, names, self.evaluators)
+        )
+        trusts: dict[str, float] = {}
+        for peers in self.model.rankers:
+            if hedge := hedges.get(peers):
+                self.model.calibrate(peers, hedge)
+            trusts |= {
+                f"train/{name}/trust": hedge.trust if hedge else 1.0 for name in peers if name in names
+            }
         entities = self.model.data.entities
         return Fitted(
-            self._scorers(),
-            Choice(lengths, self.use),
+            self._scorers(names),
+            Choice(lengths, self.use, hedges),
             progress.step_seconds,
             progress.curves,
             entities and entities.spread(self.model.data.core.kept),
-            figures={"train/best_step": sum(lengths)},
+            figures={"train/best_step": sum(lengths)} | trusts,
             dropped=sorted(self.use.dropped),
         )
 
@@ -137,16 +151,14 @@ class Fit:
             name: self.evaluators[name] for name in self.phases[number].watched if name in self.evaluators
         }
 
-    def _scorers(self) -> dict[str, Scorer]:
-        """Of the graphs that the last phase trained and that are the user's, so no side graphs."""
-        names = [name for name in self.phases[-1].trained if name in self.split.graphs]
+    def _scorers(self, names: list[str]) -> dict[str, Scorer]:
         scorers = {name: self._calibrated(name, it) for name, it in self.model.export(names, True).items()}
         if not all(each.finite for each in scorers.values()):
             raise CrossnetError("training diverged; lower optimizer.lr and optimizer.table_lr")
         return scorers
 
     def _calibrated(self, name: str, scorer: Scorer) -> Scorer:
-        if not (isinstance(scorer, TripleScorer) and scorer.weights):
+        if type(scorer) is not TripleScorer or not scorer.weights:
             return as_ratings(scorer, self.split.graphs[name])
         if self.earlier and isinstance(earlier := self.earlier.scorers[name], TripleScorer):
             return replace(scorer, weights=earlier.weights)

@@ -82,6 +82,8 @@ def _borrows(model: LinkModel, names: Collection[str]) -> bool:
     anchors = [model.data.anchors[name] for name in model.regularizers]
     if any(each.left in names or each.right in names for each in anchors):
         return True
+    if any(peers[1:] and set(peers) & set(names) for peers in model.rankers):
+        return True
     # Matched nodes have rows of one table, which is shared even where none are matched.
     kinds: list[Mapping[str, Module]] = [model.encoders]
     kinds += [] if model.data.entities else [model.inputs, model.decoders]

@@ -2,8 +2,8 @@
 
 from crossnet.data.split import Split
 from crossnet.ops.memory import CELL_BYTES, CPU, free_bytes, require
+from crossnet.training.examples import MOST_LINKS
 from crossnet.training.plan import Plan
-from crossnet.training.preparation import MOST_EXAMPLE_LINKS
 
 # Bytes beyond the data as read, as measured. A row is a node's width of float32.
 TABLE_ROWS = {"whole": 7, "sampled": 3, "triples": 4}
@@ -59,7 +59,7 @@ def _advice(plan: Plan, split: Split, sampled: bool, sharers: int) -> str:
 def _structures(split: Split) -> int:
     """What the structural decoder keeps on the host."""
     nodes, links = _sizes(split)
-    examples = sum(min(len(each.train), MOST_EXAMPLE_LINKS) for each in split.graphs.values())
+    examples = sum(min(len(each.train), MOST_LINKS) for each in split.graphs.values())
     # Each graph is laid out over the entities of all, of which there are at most as many as nodes.
     per_node = PER_STRUCTURAL_NODE + PER_GRAPH_NODE * len(split.graphs)
     return nodes * per_node + links * PER_STRUCTURAL_LINK + examples * PER_EXAMPLE_LINK

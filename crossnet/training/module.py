@@ -12,7 +12,7 @@ from torch import Tensor
 
 from crossnet.errors import CrossnetError
 from crossnet.evaluation.evaluator import Evaluator
-from crossnet.evaluation.metrics import STEADY_LINKS, harmonic_mean
+from crossnet.evaluation.metrics import harmonic_mean
 from crossnet.models.model import LinkModel
 from crossnet.models.table import Table
 from crossnet.models.tensors import Batch
@@ -133,7 +133,7 @@ class LinkModule(LightningModule):
         self._begin_validation(self.trainer.datamodule.evaluators)  # type: ignore[attr-defined]
 
     def validation_step(self, evaluator: Evaluator, batch_idx: int = 0) -> None:
-        most = RESCORED_LINKS if self.plan.recipe.scores_pair_by_pair else None
+        most = RESCORED_LINKS if self.plan.recipe.scores_pair_by_pair or self.model.rankers else None
         with torch.autocast(self.device.type, enabled=False):
             scorer = as_ratings(self._scorers[evaluator.graph.name], evaluator.own)
             self._values[evaluator] = evaluator.quick(scorer, self.plan.stopping.metric, most)
@@ -185,8 +185,7 @@ class LinkModule(LightningModule):
 
     def _keep_if_best(self) -> dict[str, float]:
         """Returns each graph's value, and "overall"."""
-        # The metric of a handful of links is noise, which must not choose the other graphs' checkpoint.
-        steady = [value for it, value in self._values.items() if it.headline.sum() >= STEADY_LINKS]
+        steady = [value for it, value in self._values.items() if it.steady]
         values = {it.graph.name: value for it, value in self._values.items()}
         values = self.plan.ranks.agreed(values | {"overall": harmonic_mean(steady or values.values())})
         progress, self._scorers = self.progress, {}

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -73,6 +74,13 @@ def test_the_command_pools_its_runs_goes_on_after_a_break_and_is_reported(comman
     shutil.rmtree(here / "test/from_2016")
     (pooled,) = crossnet.report("test", graphs=["papers"]).backtests
     assert json.loads(pooled.json()) == saved
+
+    key = f"{metrics.CALIBRATION}{metrics.PROBABILITIES[-1]:g}"
+    for run, predicted in zip(runs, (1000.5, 2000.0), strict=True):
+        counts = {f"test/{graph}/{key}_predicted": predicted for graph in run.graphs}
+        counts |= {f"test/{graph}/{key}_observed": 700.0 for graph in run.graphs}
+        (run.path / "metrics.json").write_text(json.dumps(run.metrics | counts))
+    assert re.search(r"3,000\.5 +1,?400", command("report", "runs=test", "graphs=papers").out)
 
 
 def test_questions_name_their_people_across_graphs_and_their_papers(here):

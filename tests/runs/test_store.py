@@ -27,9 +27,13 @@ STORED = {
     "dot scorer": "vectors evidence offset direction weight_form",
     "decoder scorer": "vectors evidence section state links directed",
     "structural scorer": "vectors evidence offset direction weight_form structure inputs layers shortlist "
-    "own_feature",
-    "structure": "graphs entities own_entities confidence guessed directed types linkable features",
-    "csr graph": "starts columns weights directions statistics",
+    "own_feature horizon repeats calibration",
+    "triple reranker": "vectors evidence relations parts facts weights structure inputs layers shortlist "
+    "own_feature horizon repeats calibration",
+    "calibration": "trust feature slope knots slopes level",
+    "facts": "triples faded size relations",
+    "structure": "graphs entities own_entities confidence guessed directed types linkable features facts",
+    "csr graph": "starts columns weights directions statistics faded",
     "triple scorer": "vectors evidence relations parts facts weights",
     "table scorer": "field places sides evidence",
     "field": "terms",

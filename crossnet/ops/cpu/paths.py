@@ -19,17 +19,19 @@ def count_paths(
     inverse_degrees: np.ndarray,
     sources: np.ndarray,
     targets: np.ndarray,
+    fading: bool,
     threads: int,
 ) -> np.ndarray:
     """(m, PATHS) the fields of `PathCounts`, for pairs that are sorted by source.
 
     Args:
         inverse_degrees: (n,) what a path through each node counts for. Nothing is spent on a node with 0.
+        fading: whether a path also counts for the product of its links' weights.
     """
     out = np.zeros((len(sources), PATHS), np.float32)
     for thread in numba.prange(threads):
         start, stop = len(sources) * thread // threads, len(sources) * (thread + 1) // threads
-        _count_paths(graph, inverse_degrees, sources, targets, out, start, stop)
+        _count_paths(graph, inverse_degrees, sources, targets, fading, out, start, stop)
     return out
 
 
@@ -39,6 +41,7 @@ def _count_paths(
     inverse_degrees: np.ndarray,
     sources: np.ndarray,
     targets: np.ndarray,
+    fading: bool,
     out: np.ndarray,
     pair: int,
     stop: int,
@@ -53,24 +56,26 @@ def _count_paths(
             near = columns[entry]
             first[near] = entry
             if inverse_degrees[near]:
+                reach = roots[near] * (weights[entry] if fading else 1)
                 for step in range(starts[near], starts[near + 1]):
-                    second[columns[step]] += roots[near]
+                    second[columns[step]] += reach * (weights[step] if fading else 1)
         while pair < stop and sources[pair] == source:
             target, sums[:] = targets[pair], 0
             link = first[target]
+            through_target = roots[target] * (link >= 0) * (weights[link] if fading and link >= 0 else 1)
             if link >= 0:
                 sums[0], sums[1] = (
                     weights[link] * (directions[link] & 1),
                     weights[link] * (directions[link] >> 1),
                 )
             for entry in range(starts[target], starts[target + 1]):
-                near = columns[entry]
+                near, last = columns[entry], weights[entry] if fading else 1
                 if near != source:
-                    sums[5] += roots[near] * (second[near] - roots[target] * (link >= 0))
+                    sums[5] += roots[near] * last * (second[near] - through_target * last)
                 start = first[near]
                 if start >= 0:
                     sums[2] += 1
-                    sums[3] += inverse_degrees[near]
+                    sums[3] += inverse_degrees[near] * last * (weights[start] if fading else 1)
                     sums[4] += inverse_degrees[near] * np.sqrt(weights[start] * weights[entry])
                     for kind in range(4):
                         sums[6 + kind] += inverse_degrees[near] * (
