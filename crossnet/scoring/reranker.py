@@ -86,7 +86,7 @@ class Reranker(VectorScorer):
     def meaning(self) -> str:
         if self.horizon:
             return f"the chance that the link appears within the next {self.horizon}"
-        return "no forecast, as there are no times, but the chance of being a link if a tenth were hidden"
+        return "no forecast, as no times were used, but the chance of being a link if a tenth were hidden"
 
     def scores(self, links: np.ndarray, end: int | None = None) -> np.ndarray:
         return self.quick_scores(links, torch.float64).astype(np.float32).astype(np.float64)

@@ -1,0 +1,118 @@
+"""Run the experiments on links to come, and print the tables of docs/results.md.
+
+Finished runs in the output folder are reused, so the script can be stopped and started again.
+"""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+from common import finished_run, markdown, print_tables, spread, store_of, without_leading_zeros
+
+import crossnet
+from crossnet.data.matrices import known_answers, steps
+from crossnet.data.splitters import first_seen
+from crossnet.readers.sets.mathoverflow import mathoverflow
+from crossnet.readers.sets.vispubs import vispubs
+from crossnet.reports.calibration import calibration_rows
+from crossnet.scoring.baselines import BASELINES
+
+VENUES = {"cuts": [2015, 2018, 2021], "graphs": ["eurovis", "chi", "journals"], "split.horizon": 3}
+PRESETS = ["separated", "vgae", "m1", "m2", *(f"m{it}" for it in range(5, 14))]
+NEGATIVES = 500
+QUIET = {"evaluation.baselines": False}
+
+
+def calibration(metrics):
+    rows = calibration_rows(metrics)[::-1]
+    ranges = [without_leading_zeros(f"{low:g} to {high:g}") for low, high, *_ in rows]
+    counts = [
+        [label, *(f"{row[it]:,.0f}" for row in rows)] for it, label in ((2, "Predicted"), (3, "Observed"))
+    ]
+    return markdown(["Probability", *ranges], counts)
+
+
+def venues(out):
+    result = crossnet.backtest(dataset="vispubs", out=out / "venues", **VENUES)
+    return f"{result}\n\n{calibration(result.calibration['bridge'])}"
+
+
+def overflow_run(out, name, **settings):
+    """Cut at the 90% quantile of the times at which the links of all layers were first seen."""
+    firsts = np.sort(np.concatenate([first_seen(it.links) for it in mathoverflow().graphs.values()]))
+    settings["split.test_from"] = str(firsts[int(0.9 * len(firsts))])
+    return finished_run(out / f"mathoverflow-{name}", dataset="mathoverflow", **settings)
+
+
+def sampled_mrr(split, scorer, name="a2q"):
+    """Each test link between known users, from both ends, against non-links drawn from that end."""
+    each, random = split.graphs[name], np.random.default_rng(0)
+    seen, links = each.graph.linked(each.train), each.held_out["test"].links.pairs
+    links, users = steps(each.graph, links[seen[links].all(axis=1)]), np.flatnonzero(seen)
+    known = known_answers(each.graph, each.known("test"), links, 1)
+    drawn = [
+        random.choice(np.setdiff1d(users, known[[row]].indices, True), NEGATIVES, replace=False)
+        for row in range(len(links))
+    ]
+    answers = np.column_stack([links[:, 1], drawn])
+    if scorer.explains:  # whose ranking would score only a shortlist
+        scores = scorer.quick_scores(np.column_stack([links[:, 0].repeat(1 + NEGATIVES), answers.ravel()]))
+    else:
+        rows, parts = scorer.ranking(1, np.arange(each.graph.size)), np.array_split(np.arange(len(links)), 20)
+        scores = np.concatenate([np.take_along_axis(rows(links[it]).numpy(), answers[it], 1) for it in parts])
+    ahead = np.sign(scores.reshape(answers.shape)[:, 1:] - scores.reshape(answers.shape)[:, :1])
+    return float(np.mean(1 / (1 + (ahead + 1).sum(axis=1) / 2)))
+
+
+def overflow(out):
+    run = overflow_run(out, "bridge")
+    store, metrics = store_of(run), run.metrics
+    split = store.splits()[0].with_borrowed_links()
+    scorers = {"bridge": store.scorer("whole_train", "a2q"), "single": store.scorer("single_whole", "a2q")}
+    rows = []
+    for name, scorer in (scorers | BASELINES["graphs"](split, "a2q")).items():
+        prefix = "" if name == "bridge" else f"baselines/{name}/"
+        own = [metrics[f"{prefix}test/a2q/{it}"] for it in ("mrr", "new_mrr", "repeat_auc")]
+        rows.append([name, *(spread([it]) for it in (sampled_mrr(split, scorer), *own))])
+    table = markdown(["a2q", f"MRR among {NEGATIVES}", "MRR", "MRR, new", "AUC, repeats"], rows)
+    return f"{table}\n\n{calibration(metrics)}"
+
+
+def presets(out):
+    """The paper's models. Those that pretrain answer for one graph each, and are left to the experiments."""
+    rows = []
+    for model in PRESETS:
+        found = crossnet.backtest(
+            dataset="vispubs", model=model, out=out / f"venues-{model}", **VENUES | QUIET
+        )
+        run = overflow_run(out, model, model=model, **QUIET | {"evaluation.ranked_links": 5000})
+        values = [found.metrics[f"test/pooled/{it}"] for it in ("mrr", "mrr_low", "mrr_high", "new_mrr")]
+        values += [run.metrics[f"test/a2q/{it}"] for it in ("mrr", "auc")]
+        rows.append([model, *(spread([it]) for it in values)])
+    return markdown(["Model", "Venues, MRR", "low", "high", "MRR, new", "a2q, MRR", "a2q, AUC"], rows)
+
+
+def ablation(out):
+    """On the periods before the first test date. The journals begin too late for them."""
+    study = vispubs()
+    graphs = {name: graph for name, graph in study.graphs.items() if name != "journals"}
+    study = replace(
+        study, graphs=graphs, alignments=[it for it in study.alignments if it.right != "journals"]
+    )
+    changes = {"Default": {}, "With the embedding as an input": {"decoder.embedding": True}}
+    changes["Pretrained, then fine-tuned on VIS"] = {
+        "model": "bridge",
+        "strategy": "pretrain_finetune",
+        "target": "vis",
+    }
+    found = {name: [] for name in changes}
+    for (name, change), seed in product(changes.items(), range(2)):
+        settings = {"cuts": [2006, 2009, 2012], "graphs": ["vis"], "seed": seed, **QUIET, **change}
+        found[name].append(
+            crossnet.backtest(study, out=out / f"{name}-{seed}", **settings).metrics["test/pooled/mrr"]
+        )
+    return markdown(["", "MRR"], [[name, spread(values)] for name, values in found.items()])
+
+
+if __name__ == "__main__":
+    print_tables([venues, overflow, presets, ablation], __doc__, "outputs/future")
