@@ -99,7 +99,7 @@ def ablation(out):
     study = replace(
         study, graphs=graphs, alignments=[it for it in study.alignments if it.right != "journals"]
     )
-    changes = {"Default": {}, "With the embedding as an input": {"decoder.embedding": True}}
+    changes = {"Default": {}, "No embedding": {"decoder.embedding": False}}
     changes["Pretrained, then fine-tuned on VIS"] = {
         "model": "bridge",
         "strategy": "pretrain_finetune",

@@ -65,10 +65,10 @@ class CSRGraph:
         size = len(self.degrees)
         return csr_array((np.ones(len(self.columns), np.float32), self.columns, self.starts), (size, size))
 
-    def paths(self, pairs: np.ndarray, half_life: str | None = None) -> PathCounts:
+    def paths(self, pairs: np.ndarray, half_life: str | None = None, third: bool = False) -> PathCounts:
         """For (m, 2) pairs. A hub's links are walked once for all its pairs.
 
-        With a `half_life`, links and degrees are faded.
+        With a `half_life`, links and degrees are faded. Three steps are counted only if `third`.
         """
         near, far = self.degrees[pairs.T]
         swap = far > np.maximum(near, HUB)
@@ -83,7 +83,7 @@ class CSRGraph:
         )
         inverse = self._inverse_strengths[half_life] if half_life else self.inverse_degrees
         counts = np.zeros((len(PathCounts._fields), len(pairs)), np.float32)
-        asked = sources[order], targets[order], bool(half_life), torch.get_num_threads()
+        asked = sources[order], targets[order], bool(half_life), third, torch.get_num_threads()
         counts[:, rows[order]] = cpu_kernels().count_paths(graph, inverse, *asked).T
         counts[:, swap] = PathCounts(*counts[:, swap]).reversed()
         return PathCounts(*counts)

@@ -31,7 +31,7 @@ class Paths(PairFeature):
     def __call__(self, structure: Structure, pairs: np.ndarray) -> Columns:
         found: Columns = {}
         for name, graph in structure.graphs.items():
-            counts = graph.paths(structure.entities_in(name)[pairs])
+            counts = graph.paths(structure.entities_in(name)[pairs], third=name not in structure.partners)
             columns = {"linked": counts.either > 0}
             if structure.directed:
                 columns = {"linked": counts.link > 0, "linked back": counts.back > 0}
@@ -65,7 +65,7 @@ class Fading(PairFeature):
         for name in [it for it in structure.graphs if it not in structure.partners]:
             graph, ends = structure.graphs[name], structure.entities_in(name)[pairs[:, :2]]
             for half_life in reversed(OF_PATHS):
-                counts = graph.paths(ends, half_life)
+                counts = graph.paths(ends, half_life, third=True)
                 named = {
                     "link": counts.either,
                     "allocation": counts.allocation,

@@ -15,9 +15,11 @@ def reasons(structure: Structure, pairs: np.ndarray) -> np.ndarray:
     told = np.zeros(len(pairs), bool)
     for (name, graph), guessed in zip(structure.graphs.items(), structure.guessed, strict=True):
         ends = structure.entities_in(name)[pairs]
-        counts = graph.paths(ends)
+        counts = graph.paths(ends, third=True)
         # In one graph only the ends can be guesses. In the merged one, so can the nodes between them.
-        certain = graph.without(guessed).paths(ends) if name == MERGED and guessed.any() else counts
+        certain = (
+            graph.without(guessed).paths(ends, third=True) if name == MERGED and guessed.any() else counts
+        )
         certain = PathCounts(*np.array(certain) * ~guessed[ends].any(axis=1))
         place = "across the graphs" if name == MERGED else f"in {name}"
         links = counts.either > 0

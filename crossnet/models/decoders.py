@@ -26,14 +26,13 @@ class Decoder(PairModule):
         hides_links: whether a step's links are taken out of the graph that the model sees.
         samples: whether it can train in mini-batches.
         uses_pair_features: whether its batches bring `examples` pairs with their features.
-        ranker: what learns from those. embeds: whether its vectors are trained to score links.
+        ranker: what learns from those.
     """
 
     kinds: tuple[str, ...] = ("graphs",)
     hides_links = samples = uses_pair_features = False
     examples = 0
     ranker: Ranker
-    embeds = True
 
     def prepare(self, name: str, data: TrainingData) -> None:
         """Take what is needed of graph `name`."""

@@ -40,6 +40,7 @@ class Ranker(nn.Module):
     average: Tensor
     centre: Tensor
     pull: Tensor
+    used: Tensor
 
     def __init__(self, data: Mapping[str, PairData], embedding: bool, hidden: int, prior: float, pace: float):
         super().__init__()
@@ -55,7 +56,11 @@ class Ranker(nn.Module):
         centre = torch.zeros(sum(map(math.prod, self.shapes)))
         pull = torch.full_like(centre, prior)
         linear, _, _, *timed = self._parts(centre)
+        used = torch.ones_like(first)
         if self.timed:
+            # The hidden layers could give no meaning to an input that never varied, as whether a node is new.
+            # From the embedding's inputs they would tell the latest window, and learn its noise.
+            used[:-1, 1:] = pad(self.first.varies.cpu(), (0, len(self.of_embedding)))[:, None]
             self._start_as_baselines(linear[:, 0], *timed)
             near, _, _, far, levels = self._parts(pull)
             near[:-1, 0], far[:-1], levels[:] = LINEAR_PULL * prior, LINEAR_PULL * prior, WINDOW_PULL
@@ -66,6 +71,7 @@ class Ranker(nn.Module):
         self.network = nn.Parameter(start / pace)
         self.register_buffer("average", self.network.detach().clone())
         self.register_buffer("centre", centre, persistent=False)
+        self.register_buffer("used", used, persistent=False)
         self.register_buffer("pull", pull, persistent=False)
 
     def loss(self, name: str, examples: Examples, logits: Tensor | None) -> Tensor:
@@ -121,12 +127,10 @@ class Ranker(nn.Module):
 
     def export(self, name: str, final: bool) -> dict[str, Any]:
         """What a Reranker needs, for inputs as they come."""
-        data, (first, second, last, *timed) = self.data[name], self._parts(self.pace * self.average)
+        data, (first, second, last, *timed) = self.data[name], self._layers(self.pace * self.average)
         if timed:
             first[-1, 0] += timed[1][data.latest, 0]
             timed[0][-1] += timed[1][data.latest, 1]
-            # An input that never varied, as whether a node is new, was given no meaning.
-            first[: len(data.names), 1:] *= data.varies[:, None]
         far = [_unstandardised(data, it) for it in timed[:1]]
         return {
             "structure": data.structure,
@@ -139,7 +143,7 @@ class Ranker(nn.Module):
         }
 
     def _scores(self, weights: Tensor, examples: Examples, logits: Tensor | None) -> Tensor:
-        inputs, layers = examples.inputs, self._parts(weights)
+        inputs, layers = examples.inputs, self._layers(weights)
         if self.of_embedding and logits is not None:
             inputs = torch.column_stack([inputs, *embedding_inputs(logits, examples.unseen).values()])
         return mlp(layers[:4], inputs, layers[4].index_select(0, examples.window) if self.timed else None)
@@ -151,6 +155,10 @@ class Ranker(nn.Module):
         slopes, levels = Outcomes.of([data.repeats], data.windows).line(data.repeats.inputs.cpu())
         line = torch.cat([pad(slopes, (0, len(self.of_embedding))), levels[data.latest, None]])
         return _unstandardised(data, line.to(data.mean))
+
+    def _layers(self, weights: Tensor) -> list[Tensor]:
+        first, *rest = self._parts(weights)
+        return [first * self.used, *rest]
 
     def _parts(self, weights: Tensor) -> list[Tensor]:
         parts = weights.split([math.prod(shape) for shape in self.shapes])

@@ -12,7 +12,7 @@ from crossnet.models.ranker import Ranker
 from crossnet.models.table import Table, whole
 from crossnet.models.tensors import GraphBatch, PairData, TrainingData
 from crossnet.ops.pairs import pair_dot
-from crossnet.scoring.structural import StructuralScorer
+from crossnet.scoring.structural import DraftScorer, StructuralScorer
 
 PACE = 4
 
@@ -32,21 +32,19 @@ class Structural(Dot):
         examples: Count = 2048,
         candidates: Count = 100,
         prior: NonNegative = 10.0,
-        embedding: bool | None = None,
+        embedding: bool = True,
         weights: NonNegative = 0.0,
     ) -> None:
         super().__init__(width, weights=weights)
         self.hidden, self.examples, self.candidates = hidden, examples, candidates
-        self.prior, self.embedding, self.embeds = prior, embedding, embedding is not False
+        self.prior, self.embedding = prior, embedding
 
     def prepare(self, name: str, data: TrainingData) -> None:
         super().prepare(name, data)
         self.name = name
 
     def new_ranker(self, data: Mapping[str, PairData]) -> Ranker:
-        # With times, the embedding lags a window behind, and as an input it has only done harm.
-        is_input = data[self.name].horizon is None if self.embedding is None else self.embedding
-        return Ranker(data, is_input, self.hidden, self.prior, PACE)
+        return Ranker(data, self.embedding, self.hidden, self.prior, PACE)
 
     @torch.no_grad()
     def logits(self, vectors: Tensor | Table, examples: Tensor) -> Tensor:
@@ -56,13 +54,17 @@ class Structural(Dot):
     def loss(self, vectors: Tensor | Table, batch: GraphBatch) -> Tensor:
         assert batch.examples is not None
         vectors = whole(vectors)
-        logits = self.logits(vectors, batch.examples.pairs) if self.ranker.of_embedding else None
+        logits = self.logits(vectors, batch.examples.pairs) if self.embedding else None
         loss = self.ranker.loss(self.name, batch.examples, logits)
-        return loss + super().loss(vectors, batch) if self.embeds or self.weights else loss
+        return loss + super().loss(vectors, batch) if self.embedding or self.weights else loss
 
     def finish(self, scorer: Any, final: bool) -> StructuralScorer:
         parts = self.ranker.export(self.name, final)
         structure = parts["structure"]
         has_link = torch.from_numpy(structure.widest.degrees[structure.entities] > 0)
         own = vars(scorer) | {"evidence": scorer.evidence | has_link.to(scorer.evidence)}
-        return StructuralScorer(**own, **parts, shortlist=self.candidates)
+        # Features that are not paths or activity would escape a draft's shortlist.
+        plain = structure.timed and structure.features is None and not parts["own_feature"]
+        return (DraftScorer if plain and not final else StructuralScorer)(
+            **own, **parts, shortlist=self.candidates
+        )

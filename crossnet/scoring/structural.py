@@ -10,7 +10,7 @@ from torch import Tensor
 
 from crossnet.data.matrices import completions, indicator
 from crossnet.features.csr_graph import IN, OUT
-from crossnet.features.fading import IDLE, OF_PATHS
+from crossnet.features.fading import ACTIVITY, IDLE, OF_PATHS
 from crossnet.features.pairs import NodeStatistics, Similarity
 from crossnet.features.rules import Rules
 from crossnet.ops.pairs import pair_dot
@@ -75,6 +75,15 @@ class StructuralScorer(Reranker, DotScorer):
     @cached_property
     def _retrievers(self) -> dict[int, Retriever]:
         return {}
+
+
+class DraftScorer(StructuralScorer):
+    """For validation while a ranker with times is trained. Its shortlists need no fit, so come sooner."""
+
+    def rough(self, queries: np.ndarray, end: int) -> Tensor:
+        graph, ids = self.structure.widest, self.structure.entities
+        near = (1000 * graph.near(ids[queries[:, 1 - end]])[:, ids]).log1p()
+        return torch.from_numpy(near.toarray() + graph.statistics[ACTIVITY][ids]).to(self.vectors)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -67,7 +67,9 @@ class Drawer:
     def _links(self, name: str, turn: int) -> GraphBatch:
         graph, decoder, sampler = self.data.shown[name], self.model.decoders[name], self.samplers[name]
         size, device = graph.links.shape[1], graph.links.device
-        examples = self.data.pairs[name].examples.draw(decoder.examples) if name in self.data.pairs else None
+        examples = None
+        if pairs := self.data.pairs.get(name):
+            examples = pairs.examples.draw(-(-2 * decoder.examples // max(2, len(pairs.peers))))
         if isinstance(graph, TripleTensors):
             count = -(-size // (self.batching.steps_per_epoch * self.batching.processes))
             asked = (turn * count % size + torch.arange(count, device=device)) % size

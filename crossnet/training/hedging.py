@@ -45,7 +45,7 @@ def _hedge(model: LinkModel, ranker: Ranker, judges: Mapping[str, Evaluator]) ->
         rivals[name] = {
             label: rivals[name][label] for label in ranker.baselines(name) if label in rivals[name]
         }
-        if isinstance(ours[name], DotScorer) and model.decoders[name].embeds:
+        if isinstance(ours[name], DotScorer) and ranker.of_embedding:
             rivals[name][EMBEDDING] = DotScorer(
                 **{it.name: getattr(ours[name], it.name) for it in fields(DotScorer)}
             )

@@ -226,7 +226,7 @@ def test_a_moved_run_answers_on_the_command_line(run, command, here):
         ("dataset=demo_bipartite method.closeness=1", "in one set"),
         ("dataset=demo_bipartite trainer.precision=bf16-mixed", "trainer.precision"),
         ("dataset=demo_bipartite model=m13 target=left", "target=left is not used"),
-        ("dataset=demo stopping.metric=map", "has no map; use auc"),
+        ("dataset=demo stopping.metric=map", "has no map; use merit, auc"),
     ],
 )
 def test_impossible_combinations_get_one_line(command, words, message):

@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial import KDTree
 
 import crossnet
-from crossnet.scoring import structural
+from crossnet.scoring import reranker
 
 SIZE = 1500
 
@@ -46,5 +46,5 @@ def test_the_top_ten_are_the_best_of_all_pairs(train, monkeypatch, driver):
         return (found.score.to_numpy() >= tenth[found.source].to_numpy() - 1e-5).sum() / 1000
 
     assert recall() == 1
-    monkeypatch.setattr(structural, "EXACT_PAIRS", 0)  # as for a large question
+    monkeypatch.setattr(reranker, "EXACT_PAIRS", 0)  # as for a large question
     assert recall() >= 0.95

@@ -90,7 +90,8 @@ def test_bad_questions_get_one_line(run, command, words, message):
 
 
 @pytest.mark.parametrize(
-    "model", [name for name in choices("model") if name not in ("vgae", "ncn", "top", "tk", "mc", "grmc")]
+    "model",
+    [name for name in choices("model") if name not in ("vgae", "ncn", "auto", "top", "tk", "mc", "grmc")],
 )
 def test_every_preset_trains_on_triples(train, model):
     trained = train(model=model, **SMALL)

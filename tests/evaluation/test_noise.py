@@ -130,7 +130,7 @@ def test_an_anchor_does_not_tell_who_is_about_to_be_active(train):
         train(crossnet.make_study({"a": rows, "b": b}, align="names"), **settings).metrics[
             "test/b/matched_auc"
         ]
-        for rows in (a, a[a.time < 9])
+        for rows in (a, a[a.time < 10])
     )
     assert whole == past == pytest.approx(0.5, abs=0.15)
 

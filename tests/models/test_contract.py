@@ -31,7 +31,9 @@ CASES = [
     (kind, {"model": model})
     for kind in KINDS
     for model in choices("model")
-    if (kind == "bipartite" or model not in SOLVERS) and not (kind == "triples" and model in ("ncn", "vgae"))
+    if model != "auto"
+    and (kind == "bipartite" or model not in SOLVERS)
+    and not (kind == "triples" and model in ("ncn", "vgae"))
 ]
 CASES += [("graphs", {"encoder": "sage"}), ("graphs", {"encoder": "gat"})]
 CASES += [("bipartite", {"model": "bridge", "decoder": "structural"})]

@@ -68,7 +68,7 @@ def test_paths_equal_their_dense_formulas(monkeypatch, directed, hub):
         inner = np.diag(np.where(np.isin(np.arange(size), [one, other]), 0, inverse.diagonal() ** 0.5))
         expected[-1][one, other] = links[one] @ inner @ links @ inner @ links[other]
     expected += [first @ inverse @ last.T for first in (out, out.T) for last in (out, out.T)]
-    found = np.column_stack(CSRGraph.of(csr_array(weights)).paths(pairs))
+    found = np.column_stack(CSRGraph.of(csr_array(weights)).paths(pairs, third=True))
     assert found == pytest.approx(np.stack(expected, axis=2)[tuple(pairs.T)], abs=1e-5)
 
 
@@ -241,7 +241,8 @@ def test_a_target_s_control_has_its_width(train, widths):
     assert store(run).scorer("single", "papers").vectors.shape[1] == 8
 
 
-def test_ranks_are_validated_under_mixed_precision(train):
+def test_ranks_are_validated_under_mixed_precision(train, monkeypatch):
+    monkeypatch.setattr("crossnet.training.hedging.SURE", 0)  # so that the ranker is tested as it was kept
     run = train(**{"trainer.precision": "bf16-mixed", "stopping.metric": "mrr"})
     kept = dict(load_curves(run.path)["valid/papers/mrr"].tolist())[run.metrics["train/best_step"]]
     assert kept == pytest.approx(run.metrics["valid/papers/mrr"], abs=1e-3)

@@ -16,12 +16,12 @@ from crossnet.data.links import Links
 from crossnet.data.split import split_study
 from crossnet.data.splitters import SplitSettings
 from crossnet.data.study import Graph, Study
-from crossnet.features.rules import Rules
+from crossnet.features.rules import RULE_WEIGHTS, Rules
 from crossnet.models.samplers import EntitySampler
 from crossnet.ops.messages import edge_sum, gathered_sum
 from crossnet.readers.sets.demo_triples import demo_triples
 from crossnet.readers.sets.multilingual import dbp5l
-from crossnet.scoring.triples import HEAD, RELATION, TAIL, WEIGHTS
+from crossnet.scoring.triples import HEAD, RELATION, TAIL
 from crossnet.training.anchors import doubtful_alignments
 from crossnet.training.optimizers import Adagrad
 
@@ -258,7 +258,7 @@ def test_every_way_of_asking_gives_the_same_scores(make_model, preset):
     model, _ = make_model(model=preset)
     scorer = model.float().export("b", final=True)["b"]
     if preset == "bridge":
-        scorer = replace(scorer, weights={name: torch.rand(2).tolist() for name in WEIGHTS})
+        scorer = replace(scorer, weights={name: torch.rand(2).tolist() for name in RULE_WEIGHTS})
     triples = np.argwhere(np.ones((6, 6, 3)))
     for end, size in ((HEAD, 6), (TAIL, 6), (RELATION, 3)):
         ranked = scorer.ranking(end, np.arange(size))(triples)[np.arange(len(triples)), triples[:, end]]

@@ -15,7 +15,7 @@ SMALL = {"dataset.people": 60, "evaluation.baselines": True}
 TABLE = {"dataset": "demo_bipartite", "dataset.readers": 40, "evaluation.baselines": True}
 TABLE |= {"split.valid": 0.4, "trainer.max_steps": 2}
 ALONE = {"separated", "vgae", "single", "ncn"}
-NETWORKS = [name for name in choices("model") if name not in ("top", "tk", "mc", "grmc")]
+NETWORKS = [name for name in choices("model") if name not in ("auto", "top", "tk", "mc", "grmc")]
 
 
 def measured(run, prefix=""):

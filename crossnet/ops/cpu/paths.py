@@ -20,6 +20,7 @@ def count_paths(
     sources: np.ndarray,
     targets: np.ndarray,
     fading: bool,
+    third: bool,
     threads: int,
 ) -> np.ndarray:
     """(m, PATHS) the fields of `PathCounts`, for pairs that are sorted by source.
@@ -27,11 +28,12 @@ def count_paths(
     Args:
         inverse_degrees: (n,) what a path through each node counts for. Nothing is spent on a node with 0.
         fading: whether a path also counts for the product of its links' weights.
+        third: whether to count paths of three steps, which takes most of the time.
     """
     out = np.zeros((len(sources), PATHS), np.float32)
     for thread in numba.prange(threads):
         start, stop = len(sources) * thread // threads, len(sources) * (thread + 1) // threads
-        _count_paths(graph, inverse_degrees, sources, targets, fading, out, start, stop)
+        _count_paths(graph, inverse_degrees, sources, targets, fading, third, out, start, stop)
     return out
 
 
@@ -42,6 +44,7 @@ def _count_paths(
     sources: np.ndarray,
     targets: np.ndarray,
     fading: bool,
+    third: bool,
     out: np.ndarray,
     pair: int,
     stop: int,
@@ -55,7 +58,7 @@ def _count_paths(
         for entry in range(starts[source], starts[source + 1]):
             near = columns[entry]
             first[near] = entry
-            if inverse_degrees[near]:
+            if third and inverse_degrees[near]:
                 reach = roots[near] * (weights[entry] if fading else 1)
                 for step in range(starts[near], starts[near + 1]):
                     second[columns[step]] += reach * (weights[step] if fading else 1)
@@ -70,7 +73,7 @@ def _count_paths(
                 )
             for entry in range(starts[target], starts[target + 1]):
                 near, last = columns[entry], weights[entry] if fading else 1
-                if near != source:
+                if third and near != source:
                     sums[5] += roots[near] * last * (second[near] - through_target * last)
                 start = first[near]
                 if start >= 0:
@@ -86,6 +89,6 @@ def _count_paths(
             pair += 1
         for near in columns[starts[source] : starts[source + 1]]:
             first[near] = -1
-            if inverse_degrees[near]:
+            if third and inverse_degrees[near]:
                 for step in range(starts[near], starts[near + 1]):
                     second[columns[step]] = 0
