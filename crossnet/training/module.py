@@ -22,6 +22,7 @@ from crossnet.training.learner import Curves
 from crossnet.training.optimizers import Adagrad, RowAdam, clip_gradients
 from crossnet.training.plan import Plan
 
+NOISE = 0.1  # roughly, of the change in one link's merit between two validations
 RESCORED_LINKS = 500  # of each graph, in a validation by a scorer that takes one pair at a time
 
 
@@ -147,7 +148,7 @@ class LinkModule(LightningModule):
         self.log_dict(logged)
         self._record(logged)
         progress.stale += 1
-        if values["overall"] > progress.mark + stopping.min_gain:
+        if values["overall"] > progress.mark + self._least_gain():
             progress.mark, progress.stale = values["overall"], 0
         if stopping.patience is not None and progress.stale >= stopping.patience:
             progress.stopped_early = self.trainer.should_stop = True
@@ -182,6 +183,12 @@ class LinkModule(LightningModule):
         self.check_finite()
         with torch.autocast(self.device.type, enabled=False):  # as the final scorers are evaluated
             self._scorers, self._values = self.model.export(graphs, False), {}
+
+    def _least_gain(self) -> float:
+        """A ranker with times starts near its best, and its few validation links would have it chase noise."""
+        timed = any(each.timed for each in self.model.rankers.values())
+        links = sum(int(each.headline.sum()) for each in self._values)
+        return max(self.plan.stopping.min_gain, timed * NOISE / links**0.5)
 
     def _keep_if_best(self) -> dict[str, float]:
         """Returns each graph's value, and "overall"."""
