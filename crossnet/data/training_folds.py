@@ -23,10 +23,12 @@ class Windows:
 
     Attributes:
         share: their length as a share of the horizon, which is below 1 if the history is short.
+        ages: how many horizons before the end each starts.
     """
 
     bounds: list[tuple[float, float]]
     share: float
+    ages: list[float]
 
     @staticmethod
     def of(split: Split) -> Windows | None:
@@ -43,9 +45,8 @@ class Windows:
         # A window starts at one of the times. Half a step of slack absorbs months of unequal length.
         wanted = end - length - np.arange(WINDOWS) * max(step, length / OVERLAP) - step / 2
         starts = np.unique(times[np.searchsorted(times, wanted[wanted > earliest - step]).clip(1)])[::-1]
-        return Windows(
-            [(it, it + length - step / 2) for it in starts.tolist()], length / split.horizon.length
-        )
+        bounds, horizon = [(it, it + length - step / 2) for it in starts.tolist()], split.horizon.length
+        return Windows(bounds, length / horizon, ((end - starts) / horizon).tolist())
 
 
 def training_folds(

@@ -14,6 +14,7 @@ MOST_STEPS = 50
 WINDOW_PULL, GRAPH_PULL = 2.0, 0.5  # of a window's level towards its graph's, and of that towards all
 REPEAT_PULL, SLOPE_PULL = 30.0, 10.0
 STEEPNESS = 0.2  # of a curve, for each unit of a window's second level
+STEADY_LINKS = 100  # with more, the level of a window is no surer, as links come in bursts
 KNOTS = (0.1, 0.3, 0.5, 0.7, 0.9, 0.97)  # a curve bends at these quantiles of the links' scores
 
 
@@ -71,6 +72,28 @@ class Outcomes:
         )
         return slopes, levels[:, 0] - mean @ slopes
 
+    def drift(self, scores: Tensor, ages: list[float]) -> float:
+        """By how much the log odds of a link have risen in each horizon, beyond the (m,) `scores`.
+
+        A trend counts only as far as it stands out from the windows' scatter around it.
+        """
+        levels = self._fit(lambda _, levels: scores + levels[:, 0], torch.zeros(0), 0.0, [0.0])[1][:, 0]
+        weights = torch.bincount(self.window, self.is_link, self.windows).clamp(max=STEADY_LINKS)
+        if (count := int((weights > 0).sum()) - len(self._owners.unique())) < 2:
+            return 0.0
+        table, same = torch.stack([-torch.tensor(ages), levels]), self._owners[:, None] == self._owners
+        times, levels = table - table @ (same * weights[:, None]) / (weights @ same.float()).clamp(min=1e-9)
+        spread = weights @ times.square()
+        trend = weights @ (times * levels) / spread
+        # Windows overlap by half, so there is half as much evidence as there seems to be.
+        variance = 2 * weights @ (levels - trend * times).square() / (count - 1) / spread
+        return float((trend**3 / (trend**2 + variance)).nan_to_num())
+
+    @property
+    def _owners(self) -> Tensor:
+        """(windows,) the graph of each."""
+        return torch.zeros(self.windows, dtype=torch.long).index_put_((self.window,), self.graph)
+
     @property
     def _rate(self) -> float:
         """Roughly, the log odds of a typical example."""
@@ -89,7 +112,7 @@ class Outcomes:
             usual: where each of a window's levels starts.
         """
         graphs, count, causes = int(self.graph.max()) + 1, len(centre), len(usual)
-        owner = torch.zeros(self.windows, dtype=torch.long).index_put_((self.window,), self.graph)
+        owner = self._owners
         pulls = torch.tensor([0.01, *[WINDOW_PULL] * self.windows, *[GRAPH_PULL] * graphs])
         pulls = torch.cat([torch.full((count,), pull), pulls.repeat_interleave(causes)])
         start = torch.cat([centre, torch.zeros(len(pulls) - count)])

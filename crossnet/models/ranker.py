@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -16,6 +16,7 @@ from crossnet.scoring.reranker import EMBEDDING, EMBEDDING_INPUTS, Calibration, 
 
 MEMORY = 0.9  # of the running mean of the weights, which is what gets exported
 LINEAR_PULL = 30  # with times, the linear parts are held this many times as firmly as the hidden layers
+FURTHEST = 1.5  # horizons over which a drift is carried forward
 NEAR, FAR = "active_paths", "activity"  # the baselines that a ranker with times starts from
 
 
@@ -96,34 +97,43 @@ class Ranker(nn.Module):
         Args:
             logits: for each graph, the embedding's for its `sample` of examples.
         """
-        first, place, parts, ours, theirs = self.first, None, [], [], []
-        if hedge.baseline != EMBEDDING:
-            place = first.keys.index(BASELINE + hedge.baseline)
-        for name, data in self.data.items():
-            rows = data.sample.unseen if place is None else slice(None)
-            parts.append(data.sample[rows])
-            ours.append(self._scores(self.pace * self.average, parts[-1], logits[name][rows]))
-            theirs.append(
-                embedding_inputs(logits[name], data.sample.unseen)[EMBEDDING_INPUTS[0]][rows]
-                if place is None
-                else parts[-1].inputs[:, place] * first.scale[place] + first.mean[place]
-            )
-        if not len(baseline := torch.cat(theirs).cpu()):
+        by_embedding, samples = (
+            hedge.baseline == EMBEDDING,
+            {it: each.sample for it, each in self.data.items()},
+        )
+        feature, weights = (
+            EMBEDDING_INPUTS[0] if by_embedding else BASELINE + hedge.baseline,
+            self.pace * self.average,
+        )
+        if by_embedding:
+            logits = {name: logits[name][each.unseen] for name, each in samples.items()}
+            samples = {name: each[each.unseen] for name, each in samples.items()}
+        ours = torch.cat([self._scores(weights, each, logits[name]) for name, each in samples.items()]).cpu()
+        theirs = {name: self._input(feature, each, logits[name]) for name, each in samples.items()}
+        if not len(baseline := torch.cat(list(theirs.values()))):
             return
-        outcomes, mean, spread = (
-            Outcomes.of(parts, first.windows),
-            baseline.mean(),
+        outcomes, spread = (
+            Outcomes.of(list(samples.values()), self.first.windows),
             baseline.std(correction=0) + 0.1,
         )
-        slope = (1 - hedge.trust) * outcomes.causes((baseline - mean)[:, None] / spread)[0] / spread
-        knots, slopes, levels = outcomes.curves(hedge.trust * torch.cat(ours).cpu() + slope * baseline)
-        column = EMBEDDING_INPUTS[0] if place is None else BASELINE + hedge.baseline
-        self.calibrations = {
-            name: Calibration(
-                hedge.trust, column, float(slope), knots, slopes[data.latest], float(levels[data.latest])
+        slope = (1 - hedge.trust) * float(
+            outcomes.causes((baseline - baseline.mean())[:, None] / spread)[0] / spread
+        )
+        knots, slopes, levels = outcomes.curves(hedge.trust * ours + slope * baseline)
+        replayed = []
+        for name, data in self.data.items():
+            found = Calibration(
+                hedge.trust, feature, slope, knots, slopes[data.latest], float(levels[data.latest])
             )
-            for name, data in self.data.items()
-        }
+            # What this would have said of each earlier window, where the embedding knows the answers.
+            each = samples[name]
+            each = replace(each, window=torch.full_like(each.window, data.latest), unseen=each.unseen & False)
+            replayed.append(found(self._scores(weights, each, logits[name]).cpu(), theirs[name]))
+            self.calibrations[name] = found
+        drift = outcomes.drift(torch.cat(replayed), self.first.ages) if self.timed else 0.0
+        for name, found in self.calibrations.items():
+            age = min(FURTHEST, self.first.ages[self.data[name].latest])
+            self.calibrations[name] = replace(found, level=found.level + drift * age)
 
     def export(self, name: str, final: bool) -> dict[str, Any]:
         """What a Reranker needs, for inputs as they come."""
@@ -147,6 +157,13 @@ class Ranker(nn.Module):
         if self.of_embedding and logits is not None:
             inputs = torch.column_stack([inputs, *embedding_inputs(logits, examples.unseen).values()])
         return mlp(layers[:4], inputs, layers[4].index_select(0, examples.window) if self.timed else None)
+
+    def _input(self, name: str, examples: Examples, logits: Tensor) -> Tensor:
+        """(m,) as it was before standardising."""
+        if name in EMBEDDING_INPUTS:
+            return embedding_inputs(logits, examples.unseen)[name].cpu()
+        first, place = self.first, self.first.keys.index(name)
+        return (examples.inputs[:, place] * first.scale[place] + first.mean[place]).cpu()
 
     def _repeats(self, data: PairData) -> Tensor | None:
         """The linear log odds that a known link is seen again; None if none ever was."""

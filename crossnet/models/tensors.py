@@ -175,7 +175,7 @@ class PairData(_Tensors):
         names: of the inputs; None for one that only a peer has. keys: the same, as all peers call them.
         mean, scale, varies: (f,) by which they were standardised, and whether they took several values.
         structure: from every training link, and for every node of the graph.
-        peers: the graphs that share the ranker. windows: their folds' number. latest: this graph's last.
+        peers: the graphs that share the ranker. ages: of all their folds. latest: this graph's last.
     """
 
     examples: Examples
@@ -188,9 +188,13 @@ class PairData(_Tensors):
     structure: Structure
     own_feature: dict[str, Any] | None
     peers: tuple[str, ...]
-    windows: int
+    ages: list[float]
     latest: int
     horizon: Horizon | None
+
+    @property
+    def windows(self) -> int:
+        return len(self.ages)
 
     @property
     def sample(self) -> Examples:

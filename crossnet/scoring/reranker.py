@@ -43,8 +43,8 @@ class Calibration:
     slopes: Tensor
     level: float
 
-    def __call__(self, scores: Tensor, columns: Columns) -> Tensor:
-        mixed = self.trust * scores + self.slope * torch.tensor(columns[self.feature]).to(scores)
+    def __call__(self, scores: Tensor, feature: Tensor | np.ndarray) -> Tensor:
+        mixed = self.trust * scores + self.slope * torch.as_tensor(feature).to(scores)
         return (hinges(mixed, self.knots.to(mixed)) * self.slopes.to(mixed)).sum(1) + self.level
 
 
@@ -171,7 +171,7 @@ class Reranker(VectorScorer):
         layers = [layer.to(precision) for layer in self.layers]
         inputs = torch.from_numpy(table).to(self.vectors.device).T
         scores = torch.cat([mlp(layers, chunk.to(precision)) for chunk in inputs.split(PAIRS_PER_PRODUCT)])
-        scores = self.calibration(scores, columns) if self.calibration else scores
+        scores = self.calibration(scores, columns[self.calibration.feature]) if self.calibration else scores
         if self.repeats is not None and len(known := np.flatnonzero(is_known(self.structure, columns))):
             line = self.repeats.to(precision)
             scores[known] = inputs[known].to(precision) @ line[:-1] + line[-1]

@@ -23,11 +23,12 @@ MOST_LINKS, MOST_TIMED_LINKS = 3 * HIDDEN_LINKS, 12_000  # among one graph's exa
 
 @dataclass(frozen=True, eq=False)
 class Drawn:
-    """One graph's examples from fold `number`."""
+    """One graph's examples from fold `number`. See `Windows` for its `age`."""
 
     number: int
     new: TrainingPairs
     repeats: TrainingPairs | None
+    age: float = 0.0
 
 
 class Folds:
@@ -51,12 +52,10 @@ class Folds:
         parts = [training_pairs(features, structure, split, fold, most, random)]
         parts += [repeat_pairs(features, structure, fold, random)] if fold.repeats is not None else []
         # A window that is shorter than the horizon, or a fold under a tenth, hides that many fewer links.
-        by_time = self.windows and fold.repeats is not None
-        shift = np.log(
-            self.windows.share if self.windows and by_time else FOLDS * shares_of(split.train)[number]
-        )
+        windows = self.windows if fold.repeats is not None else None
+        shift = np.log(windows.share if windows else FOLDS * shares_of(split.train)[number])
         new, *repeats = (replace(each, correction=each.correction + shift) for each in parts)
-        return Drawn(number, new, next(iter(repeats), None))
+        return Drawn(number, new, next(iter(repeats), None), windows.ages[number] if windows else 0.0)
 
     def blank(self, structure: Structure, features: Sequence[PairFeature]) -> Drawn:
         """For a graph that no window has examples of. A ranker needs one, so here is one of no weight."""
@@ -123,7 +122,7 @@ def pair_data(
             structure,
             own_feature,
             tuple(drawn),
-            sum(map(len, drawn.values())),
+            [it.age for each in drawn.values() for it in each],
             firsts[graph] + latest,
             core.horizon if structure.timed else None,
         )

@@ -185,7 +185,7 @@ class LinkModule(LightningModule):
             self._scorers, self._values = self.model.export(graphs, False), {}
 
     def _least_gain(self) -> float:
-        """A ranker with times starts near its best, and its few validation links would have it chase noise."""
+        """A ranker with times starts near its best, and few validation links would have it chase noise."""
         timed = any(each.timed for each in self.model.rankers.values())
         links = sum(int(each.headline.sum()) for each in self._values)
         return max(self.plan.stopping.min_gain, timed * NOISE / links**0.5)

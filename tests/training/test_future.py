@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import crossnet
 from crossnet import CrossnetError
@@ -11,6 +12,7 @@ from crossnet.evaluation.evaluator import EvaluationSettings
 from crossnet.evaluation.results import evaluators
 from crossnet.features.pairs import describe, pair_features
 from crossnet.features.rules import BASELINE
+from crossnet.models.odds import Outcomes
 from crossnet.reports.calibration import calibration_rows
 from crossnet.reports.summary import run_report
 from crossnet.runs.folder import RunFolder
@@ -231,3 +233,16 @@ def test_a_horizon_bounds_the_test_and_what_is_filtered():
 def test_a_bad_horizon_is_refused_by_name(horizon):
     with pytest.raises(CrossnetError, match=r"split\.horizon"):
         split_study(crossnet.make_study(events(nodes=48, count=120)), SplitSettings(horizon=horizon))
+
+
+def test_a_steady_drift_is_carried_forward_and_mere_scatter_is_not():
+    def drift(levels):
+        window = torch.arange(6).repeat_interleave(20_000)
+        is_link = torch.bernoulli(
+            torch.tensor(levels).sigmoid()[window], generator=torch.Generator().manual_seed(0)
+        )
+        zeros = torch.zeros(len(window))
+        return Outcomes(is_link, zeros, window, 0 * window, 6).drift(zeros, [1, 1.5, 2, 2.5, 3, 3.5])
+
+    assert drift([-3.0, -2.8, -2.6, -2.4, -2.2, -2.0]) == pytest.approx(-0.4, abs=0.04)
+    assert drift([-3.0, -2.0, -3.0, -2.0, -3.0, -2.0]) == pytest.approx(0, abs=0.04)
