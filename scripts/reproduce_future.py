@@ -15,7 +15,7 @@ from crossnet.data.splitters import first_seen
 from crossnet.readers.sets.mathoverflow import mathoverflow
 from crossnet.readers.sets.vispubs import vispubs
 from crossnet.reports.calibration import calibration_rows
-from crossnet.scoring.baselines import BASELINES
+from crossnet.scoring.baselines import baselines_of
 
 VENUES = {"cuts": [2015, 2018, 2021], "graphs": ["eurovis", "chi", "journals"], "split.horizon": 3}
 PRESETS = ["separated", "vgae", "m1", "m2", *(f"m{it}" for it in range(5, 14))]
@@ -70,7 +70,7 @@ def overflow(out):
     split = store.splits()[0].with_borrowed_links()
     scorers = {"bridge": store.scorer("whole_train", "a2q"), "single": store.scorer("single_whole", "a2q")}
     rows = []
-    for name, scorer in (scorers | BASELINES["graphs"](split, "a2q")).items():
+    for name, scorer in (scorers | baselines_of(split, "a2q")).items():
         prefix = "" if name == "bridge" else f"baselines/{name}/"
         own = [metrics[f"{prefix}test/a2q/{it}"] for it in ("mrr", "new_mrr", "repeat_auc")]
         rows.append([name, *(spread([it]) for it in (sampled_mrr(split, scorer), *own))])

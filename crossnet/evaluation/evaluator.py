@@ -17,7 +17,7 @@ from crossnet.data.matrices import known_answers
 from crossnet.data.split import Split
 from crossnet.evaluation.metrics import STEADY_LINKS, Metric, auc_and_ap, given_metrics
 from crossnet.ops.ranking import Ranks, rank
-from crossnet.scoring.baselines import BASELINES
+from crossnet.scoring.baselines import baselines_of
 from crossnet.scoring.scorer import Scorer
 
 Metrics = dict[str, float]
@@ -87,7 +87,7 @@ class Evaluator(ABC):
 
     def baselines(self, scorer: Scorer) -> dict[str, Metrics]:
         """The metrics of each baseline, for what `scorer` predicts."""
-        scorers = BASELINES[self.graph.kind](self.split, self.graph.name)
+        scorers = baselines_of(self.split, self.graph.name)
         return {label: self.metrics(each) for label, each in scorers.items()}
 
     def sizes(self) -> Metrics:

@@ -14,8 +14,8 @@ from crossnet.data.split import Split
 from crossnet.evaluation.evaluator import EvaluationSettings, Evaluator, Metrics, Ranking, by_value, prefixed
 from crossnet.evaluation.metrics import DEGREES, DISTANCES, auc_and_ap, binned, can_headline, rank_metrics
 from crossnet.ops.ranking import Ranks
-from crossnet.scoring.baselines import other_links
 from crossnet.scoring.scorer import Scorer
+from crossnet.scoring.walks import other_links
 
 
 class PairEvaluator(Evaluator):

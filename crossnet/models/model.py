@@ -13,8 +13,9 @@ from crossnet.data.split import Split
 from crossnet.errors import CrossnetError, unknown
 from crossnet.models.decoders import Decoder, Dot
 from crossnet.models.encoders import Encoder, Encoding
+from crossnet.models.hedge import Hedge
 from crossnet.models.inputs import Inputs, InputSettings
-from crossnet.models.ranker import Hedge, Ranker
+from crossnet.models.ranker import Ranker
 from crossnet.models.regularizers import Regularizer
 from crossnet.models.samplers import Sampler
 from crossnet.models.sharing import Anchors, Sharing
@@ -204,12 +205,12 @@ class LinkModel(nn.Module):
         }
 
     def calibrate(self, peers: tuple[str, ...], hedge: Hedge) -> None:
-        """See `Ranker.calibrate`."""
+        """Apply a hedge to the ranker of these graphs."""
         logits = {
             name: self.decoders[name].logits(vectors, self.data.pairs[name].sample.pairs.contiguous())
             for name, vectors in self.embed(peers, self.data.shown).items()
         }
-        self.rankers[peers].calibrate(hedge, logits)
+        self.rankers[peers].calibrations = hedge.calibrations(self.rankers[peers], logits)
 
     @torch.no_grad()
     def embed(self, names: Collection[str], graphs: Mapping[str, Any] | None = None) -> dict[str, Tensor]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -12,20 +11,11 @@ from torch.nn.functional import pad
 from crossnet.features.rules import BASELINE
 from crossnet.models.odds import WINDOW_PULL, Outcomes
 from crossnet.models.tensors import Examples, PairData
-from crossnet.scoring.reranker import EMBEDDING, EMBEDDING_INPUTS, Calibration, embedding_inputs, mlp
+from crossnet.scoring.reranker import EMBEDDING_INPUTS, Calibration, embedding_inputs, mlp
 
 MEMORY = 0.9  # of the running mean of the weights, which is what gets exported
 LINEAR_PULL = 30  # with times, the linear parts are held this many times as firmly as the hidden layers
-FURTHEST = 1.5  # horizons over which a drift is carried forward
 NEAR, FAR = "active_paths", "activity"  # the baselines that a ranker with times starts from
-
-
-@dataclass(frozen=True)
-class Hedge:
-    """A score is a share `trust` of the ranker's, and the rest a baseline's or the EMBEDDING's."""
-
-    baseline: str = NEAR
-    trust: float = 0.5
 
 
 class Ranker(nn.Module):
@@ -91,49 +81,16 @@ class Ranker(nn.Module):
         return [it.removeprefix(BASELINE) for it in self.data[name].names if it and it.startswith(BASELINE)]
 
     @torch.no_grad()
-    def calibrate(self, hedge: Hedge, logits: Mapping[str, Tensor]) -> None:
-        """Mix in the baseline, and bend the mixture so that it is log odds again.
+    def scores(self, examples: Examples, logits: Tensor) -> Tensor:
+        """(m,) by the weights that get exported."""
+        return self._scores(self.pace * self.average, examples, logits).cpu()
 
-        Args:
-            logits: for each graph, the embedding's for its `sample` of examples.
-        """
-        by_embedding, samples = (
-            hedge.baseline == EMBEDDING,
-            {it: each.sample for it, each in self.data.items()},
-        )
-        feature, weights = (
-            EMBEDDING_INPUTS[0] if by_embedding else BASELINE + hedge.baseline,
-            self.pace * self.average,
-        )
-        if by_embedding:
-            logits = {name: logits[name][each.unseen] for name, each in samples.items()}
-            samples = {name: each[each.unseen] for name, each in samples.items()}
-        ours = torch.cat([self._scores(weights, each, logits[name]) for name, each in samples.items()]).cpu()
-        theirs = {name: self._input(feature, each, logits[name]) for name, each in samples.items()}
-        if not len(baseline := torch.cat(list(theirs.values()))):
-            return
-        outcomes, spread = (
-            Outcomes.of(list(samples.values()), self.first.windows),
-            baseline.std(correction=0) + 0.1,
-        )
-        slope = (1 - hedge.trust) * float(
-            outcomes.causes((baseline - baseline.mean())[:, None] / spread)[0] / spread
-        )
-        knots, slopes, levels = outcomes.curves(hedge.trust * ours + slope * baseline)
-        replayed = []
-        for name, data in self.data.items():
-            found = Calibration(
-                hedge.trust, feature, slope, knots, slopes[data.latest], float(levels[data.latest])
-            )
-            # What this would have said of each earlier window, where the embedding knows the answers.
-            each = samples[name]
-            each = replace(each, window=torch.full_like(each.window, data.latest), unseen=each.unseen & False)
-            replayed.append(found(self._scores(weights, each, logits[name]).cpu(), theirs[name]))
-            self.calibrations[name] = found
-        drift = outcomes.drift(torch.cat(replayed), self.first.ages) if self.timed else 0.0
-        for name, found in self.calibrations.items():
-            age = min(FURTHEST, self.first.ages[self.data[name].latest])
-            self.calibrations[name] = replace(found, level=found.level + drift * age)
+    def feature(self, name: str, examples: Examples, logits: Tensor) -> Tensor:
+        """(m,) one of the inputs, as it was before standardising."""
+        if name in EMBEDDING_INPUTS:
+            return embedding_inputs(logits, examples.unseen)[name].cpu()
+        first, place = self.first, self.first.keys.index(name)
+        return (examples.inputs[:, place] * first.scale[place] + first.mean[place]).cpu()
 
     def export(self, name: str, final: bool) -> dict[str, Any]:
         """What a Reranker needs, for inputs as they come."""
@@ -157,13 +114,6 @@ class Ranker(nn.Module):
         if self.of_embedding and logits is not None:
             inputs = torch.column_stack([inputs, *embedding_inputs(logits, examples.unseen).values()])
         return mlp(layers[:4], inputs, layers[4].index_select(0, examples.window) if self.timed else None)
-
-    def _input(self, name: str, examples: Examples, logits: Tensor) -> Tensor:
-        """(m,) as it was before standardising."""
-        if name in EMBEDDING_INPUTS:
-            return embedding_inputs(logits, examples.unseen)[name].cpu()
-        first, place = self.first, self.first.keys.index(name)
-        return (examples.inputs[:, place] * first.scale[place] + first.mean[place]).cpu()
 
     def _repeats(self, data: PairData) -> Tensor | None:
         """The linear log odds that a known link is seen again; None if none ever was."""

@@ -13,7 +13,7 @@ from crossnet.evaluation.results import evaluators
 from crossnet.files import atomic_write
 from crossnet.runs.folder import RunFolder
 from crossnet.runs.store import Store
-from crossnet.scoring.baselines import BASELINES
+from crossnet.scoring.baselines import baselines_of
 
 MODEL = "model"  # as a method, beside the CONTROL and the baselines
 
@@ -40,7 +40,7 @@ def _ranks(folder: RunFolder, baselines: bool) -> pd.DataFrame:
         if f"test/{name}/links" not in folder.metrics():  # it was only pretrained on
             continue
         if baselines:
-            scorers = BASELINES[evaluator.graph.kind](split, name)
+            scorers = baselines_of(split, name)
         else:
             scorers = {MODEL: store.scorer(stages["test"], name)}
             if CONTROL in stages and name in manifest["headline"]:

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from crossnet.data.matrices import indicator
 from crossnet.data.split import Split
-from crossnet.scoring.baselines import other_links
+from crossnet.scoring.walks import other_links
 
 SAMPLE, SHUFFLES = 5000, 3
 

@@ -8,9 +8,10 @@ from scipy.special import ndtr
 
 from crossnet.evaluation.evaluator import Evaluator
 from crossnet.evaluation.metrics import standard_score
+from crossnet.models.hedge import Hedge
 from crossnet.models.model import LinkModel
-from crossnet.models.ranker import Hedge, Ranker
-from crossnet.scoring.baselines import BASELINES
+from crossnet.models.ranker import Ranker
+from crossnet.scoring.baselines import baselines_of
 from crossnet.scoring.embedding import DotScorer
 from crossnet.scoring.reranker import EMBEDDING
 from crossnet.scoring.scorer import Scorer
@@ -41,7 +42,7 @@ def _hedge(model: LinkModel, ranker: Ranker, judges: Mapping[str, Evaluator]) ->
 
     ours, rivals = model.export(judges), {}
     for name, each in judges.items():
-        rivals[name] = BASELINES[each.graph.kind](each.split, name)
+        rivals[name] = baselines_of(each.split, name)
         rivals[name] = {
             label: rivals[name][label] for label in ranker.baselines(name) if label in rivals[name]
         }

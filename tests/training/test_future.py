@@ -12,13 +12,13 @@ from crossnet.evaluation.evaluator import EvaluationSettings
 from crossnet.evaluation.results import evaluators
 from crossnet.features.pairs import describe, pair_features
 from crossnet.features.rules import BASELINE
+from crossnet.models.hedge import Hedge
 from crossnet.models.odds import Outcomes
 from crossnet.reports.calibration import calibration_rows
 from crossnet.reports.summary import run_report
 from crossnet.runs.folder import RunFolder
 from crossnet.runs.store import Store
-from crossnet.scoring.baselines import timed_baselines
-from crossnet.training.hedging import Hedge
+from crossnet.scoring.recent import timed_baselines
 
 QUICK = {"trainer.max_steps": 30, "evaluation.control": False, "split.horizon": 8}
 QUICK |= {"trainer.enable_progress_bar": False, "wandb.mode": "disabled", "trainer.accelerator": "cpu"}
