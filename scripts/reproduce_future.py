@@ -19,7 +19,7 @@ from crossnet.scoring.baselines import baselines_of
 
 VENUES = {"cuts": [2015, 2018, 2021], "graphs": ["eurovis", "chi", "journals"], "split.horizon": 3}
 PRESETS = ["separated", "vgae", "m1", "m2", *(f"m{it}" for it in range(5, 14))]
-NEGATIVES = 500
+NEGATIVES, PARTS = 500, 20
 QUIET = {"evaluation.baselines": False}
 
 
@@ -44,21 +44,24 @@ def overflow_run(out, name, **settings):
     return finished_run(out / f"mathoverflow-{name}", dataset="mathoverflow", **settings)
 
 
-def sampled_mrr(split, scorer, name="a2q"):
-    """Each test link between known users, from both ends, against non-links drawn from that end."""
+def contests(split, name="a2q"):
+    """(q, 2) the test links between known users, both ways; and (q, 1 + k) each target, then non-links."""
     each, random = split.graphs[name], np.random.default_rng(0)
     seen, links = each.graph.linked(each.train), each.held_out["test"].links.pairs
-    links, users = steps(each.graph, links[seen[links].all(axis=1)]), np.flatnonzero(seen)
-    known = known_answers(each.graph, each.known("test"), links, 1)
-    drawn = [
-        random.choice(np.setdiff1d(users, known[[row]].indices, True), NEGATIVES, replace=False)
-        for row in range(len(links))
-    ]
-    answers = np.column_stack([links[:, 1], drawn])
+    links, drawn = steps(each.graph, links[seen[links].all(axis=1)]), []
+    for some in np.array_split(links, PARTS):
+        barred = known_answers(each.graph, each.known("test"), some, 1).toarray() + ~seen
+        drawn.append(
+            (random.random(barred.shape, np.float32) + barred).argpartition(NEGATIVES)[:, :NEGATIVES].copy()
+        )
+    return links, np.column_stack([links[:, 1], np.concatenate(drawn)])
+
+
+def sampled_mrr(scorer, links, answers, size):
     if scorer.explains:  # whose ranking would score only a shortlist
         scores = scorer.quick_scores(np.column_stack([links[:, 0].repeat(1 + NEGATIVES), answers.ravel()]))
     else:
-        rows, parts = scorer.ranking(1, np.arange(each.graph.size)), np.array_split(np.arange(len(links)), 20)
+        rows, parts = scorer.ranking(1, np.arange(size)), np.array_split(np.arange(len(links)), PARTS)
         scores = np.concatenate([np.take_along_axis(rows(links[it]).numpy(), answers[it], 1) for it in parts])
     ahead = np.sign(scores.reshape(answers.shape)[:, 1:] - scores.reshape(answers.shape)[:, :1])
     return float(np.mean(1 / (1 + (ahead + 1).sum(axis=1) / 2)))
@@ -69,11 +72,11 @@ def overflow(out):
     store, metrics = store_of(run), run.metrics
     split = store.splits()[0].with_borrowed_links()
     scorers = {"bridge": store.scorer("whole_train", "a2q"), "single": store.scorer("single_whole", "a2q")}
-    rows = []
+    rows, asked = [], (*contests(split), split.graphs["a2q"].graph.size)
     for name, scorer in (scorers | baselines_of(split, "a2q")).items():
         prefix = "" if name == "bridge" else f"baselines/{name}/"
         own = [metrics[f"{prefix}test/a2q/{it}"] for it in ("mrr", "new_mrr", "repeat_auc")]
-        rows.append([name, *(spread([it]) for it in (sampled_mrr(split, scorer), *own))])
+        rows.append([name, *(spread([it]) for it in (sampled_mrr(scorer, *asked), *own))])
     table = markdown(["a2q", f"MRR among {NEGATIVES}", "MRR", "MRR, new", "AUC, repeats"], rows)
     return f"{table}\n\n{calibration(metrics)}"
 
