@@ -48,9 +48,12 @@ def choices(group: str) -> list[str]:
 
 
 def starting_model(keys: Collection[str]) -> list[str]:
-    """A part of the model that is named without a preset changes `separated`, not the recommended model."""
+    """A part of the model that is named without a preset changes `separated`, not the recommended model.
+
+    A strategy alone does not, since `separated` has no weights in common to pretrain.
+    """
     chosen = "model" in keys or "experiment" in keys
-    return ["model=separated"] * (not chosen and any(key in PARTS for key in keys))
+    return ["model=separated"] * (not chosen and any(key in PARTS and key != "strategy" for key in keys))
 
 
 def depends_on_data(config: Mapping[str, Any]) -> bool:

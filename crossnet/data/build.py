@@ -101,15 +101,24 @@ def graph_of_parts(
 
 
 def _disjoint(parts: Mapping[str, Links], name: str, notes: list[str]) -> dict[str, Links]:
-    """A link stays in the first split that has it, so that training never depends on a held-out file."""
+    """A link stays in the first split that has it, so that training never depends on a held-out file.
+
+    A row that comes after all of the earlier split's times stays too, as the link was seen again.
+    """
     parts = dict(parts)
     for earlier, later in combinations(parts, 2):
         shared = is_among(parts[later].keys, parts[earlier].keys)
         note(notes, name, f"{later} links that are also in {earlier}, left out of {later}", shared.sum())
         if shared.all():
             raise CrossnetError(f"{name}: no {later} link is left, as they are also in {earlier}")
-        parts[later] = parts[later][~shared]
+        parts[later] = parts[later][~shared | _after(parts[later], parts[earlier])]
     return parts
+
+
+def _after(later: Links, earlier: Links) -> np.ndarray | bool:
+    if later.time is None or earlier.time is None or later.label is not None:
+        return False
+    return later.time.dtype == earlier.time.dtype and later.time > earlier.time.max()
 
 
 def _never_linked(

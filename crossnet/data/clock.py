@@ -19,7 +19,7 @@ class Horizon:
 
     Attributes:
         length: in days if the times are `dated`, and else in their own unit.
-        tested: the share of it that the test period covers, which is below 1 if the data ends sooner.
+        tested: the length of the test period, in horizons; 0 if it is not known.
     """
 
     length: float
@@ -65,6 +65,16 @@ def as_numbers(times: np.ndarray) -> np.ndarray:
 
 def as_text(time: Any) -> str:
     return str(np.datetime_as_string(time, "auto")) if isinstance(time, np.datetime64) else f"{time:.15g}"
+
+
+def last_time(times: np.ndarray) -> Any:
+    """The latest, apart from a few that come long after the rest, as a mistyped year does."""
+    times, few = np.sort(times), max(3, len(times) // 200)
+    if len(times) <= 10 * few:
+        return times[-1]
+    middle, earlier, late = (numbers := as_numbers(times))[[len(times) // 2, -3 * few - 1, -few - 1]]
+    reach = max(3 * (late - earlier) + (late - middle) / 10, 2 * tick(numbers[:-few]))
+    return times[numbers <= late + reach][-1] if reach else times[-1]
 
 
 def tick(times: np.ndarray) -> float:

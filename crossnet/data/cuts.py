@@ -101,7 +101,7 @@ def _last_periods(study: Study, settings: SplitSettings, periods: int, first: An
 
 def _usual_horizon(study: Study, settings: SplitSettings) -> float | str:
     """That of one run with these settings."""
-    horizon = choose_horizon(study, settings, choose_dates(study, settings, []))
+    horizon = choose_horizon(study, settings, choose_dates(study, settings, []), [])
     if horizon is None:
         raise CrossnetError("the links have too few different times for a back-test")
     return _as_months(horizon.length) or horizon.length if horizon.dated else horizon.length

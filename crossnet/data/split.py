@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import islice
 
 import numpy as np
@@ -14,7 +14,7 @@ from crossnet.data.links import Links, is_among, row_keys
 from crossnet.data.node_types import non_links_of
 from crossnet.data.splitters import By, ByTime, Fold, SplitSettings, splitter, units
 from crossnet.data.study import Alignment, Graph, Study
-from crossnet.data.timeline import Dates, choose_dates, choose_horizon
+from crossnet.data.timeline import Dates, choose_dates, choose_horizon, held_out_at_random
 from crossnet.errors import CrossnetError
 
 PARTS = ("valid", "test")
@@ -166,6 +166,9 @@ def split_study(study: Study, settings: SplitSettings, number: int = 0) -> Split
         raise CrossnetError("split.by=group needs a table of groups and their members, such as members.csv")
     notes: list[str] = []
     dates = choose_dates(study, settings, notes)
+    if settings.by == "auto" and settings.horizon is None and (mixed := held_out_at_random(study)):
+        notes.append(f"times are not used, as the training file of {mixed[0]} runs past its held-out links")
+        settings = replace(settings, by="group")
     graphs, problems, whole = {}, {}, replace(settings, valid=0, test=0, folds=None)
     for name, graph in study.graphs.items():
         try:
@@ -182,7 +185,7 @@ def split_study(study: Study, settings: SplitSettings, number: int = 0) -> Split
         for name, each in graphs.items():
             sizes = ", ".join(f"{each.count(part):,} {part}" for part in PARTS)
             notes.append(f"{name}: {len(each.train):,} training links, {sizes}")
-    return Split(graphs, _kept_anchors(study, settings), notes, choose_horizon(study, settings, dates))
+    return Split(graphs, _kept_anchors(study, settings), notes, choose_horizon(study, settings, dates, notes))
 
 
 def _kept_anchors(study: Study, settings: SplitSettings) -> list[Alignment]:
@@ -231,11 +234,7 @@ def _split_graph(
     by = "time" if rows.time is not None else settings.new or _by_unit(rows)
     # The tested model fits all training links of a table or a user's file, and all that precede a date.
     borrows = graph.valid is None and bool(graph.own_split or graph.sides or by == "time")
-    parts = {
-        part: HeldOut(Links.union([links]), links.pairs[:0])
-        for part, links in zip(PARTS, (graph.valid, graph.test), strict=True)
-        if links
-    }
+    parts = _own_parts(graph, rows.time is not None)
     train = rows
     if graph.own_split:
         rows = _followed_by(rows, [part for part in (graph.valid, graph.test) if part])
@@ -259,6 +258,18 @@ def _split_graph(
     return GraphSplit(whole, train, held_out, tested if borrows and "valid" in held_out else None, rows)
 
 
+def _own_parts(graph: Graph, timed: bool) -> dict[str, HeldOut]:
+    """A later file with times may list a known link again, which is then a repeat."""
+    parts, known = {}, [graph.links]
+    for part, rows in zip(PARTS, (graph.valid, graph.test), strict=True):
+        if rows:
+            links = Links.union([rows])
+            again = links[is_among(links.keys, graph.links.keys) & timed]
+            parts[part] = HeldOut(reduce(Links.without, known, links), rows.pairs[:0], repeats=again or None)
+            known.append(rows)
+    return parts
+
+
 def _borrow(
     graph: Graph, train: Links, by: By, dates: Dates | None, settings: SplitSettings
 ) -> tuple[By, Fold]:
@@ -278,7 +289,10 @@ def _by_unit(rows: Links) -> By:
 
 def _check_fold(graph: Graph, rows: Links, fold: Fold, by: By, settings: SplitSettings, tests: bool) -> None:
     if by == "time" and not fold.shown:
-        raise CrossnetError(f"{graph.name}: no link is old enough to train on; set a later split.valid_from")
+        key = "split.test_from" if tests else "split.valid_from"
+        raise CrossnetError(
+            f"{graph.name}: no link is old enough to train on; set a later {key}, or leave it out"
+        )
     needs_links = tests and (settings.folds or (graph.sides and settings.test))
     parts = [fold.shown, fold.hidden] if needs_links else [fold.shown]
     if not all(part and part.are_positive(fold.shown).any() for part in parts):
@@ -326,14 +340,14 @@ def _history(links: Links, settings: SplitSettings, by_time: bool) -> Links:
 
 
 def _followed_by(history: Links, parts: list[Links]) -> Links:
-    """The history with the user's held-out links. Those without a time come last, each in its own group."""
+    """The history with the user's held-out links. Those without a time borrow one, and groups are new."""
     if not parts or (history.time is None and history.group is None):
         return Links.union([history, *parts]) if parts else history
     for part in parts:
         time = group = None
         if history.time is not None:
             timed = part.time is not None and part.time.dtype == history.time.dtype
-            time = part.time if timed else np.full(len(part), history.time.max())
+            time = part.time if timed else np.random.default_rng(0).choice(history.time, len(part))
         if history.group is not None:
             group = history.group.max() + 1 + units(part)
         history = Links.concatenate([history, replace(part, time=time, group=group)])

@@ -36,7 +36,7 @@ class Graph:
     Attributes:
         nodes: (n,) object array of ids as typed. Their order depends on the set of ids alone.
         links: every link or, with `own_split`, the training links.
-        valid, test: the user's held-out links. No pair is in two of `links`, `valid` and `test`.
+        valid, test: the user's held-out links. A pair recurs in a later part only at a later time.
         names: (n,) object array of display names ("" where a node has none), or None.
         features: (n, f) float32, scaled and ready for a model, or None. A missing row is all zeros.
         relations: (r,) object array of relation names, sorted.

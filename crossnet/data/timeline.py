@@ -5,14 +5,17 @@ from itertools import permutations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from crossnet.data.clock import Horizon, as_numbers, as_text, tick
+from crossnet.data.build import note
+from crossnet.data.clock import Horizon, as_numbers, as_text, last_time, tick
 from crossnet.data.links import Links
 from crossnet.data.splitters import SplitSettings, first_seen
 from crossnet.data.study import Graph, Study
 from crossnet.errors import CrossnetError
 
 DATES = "split.valid_from, split.test_from and split.horizon"
+OVERLAP = 0.05  # of the training rows
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,8 @@ def choose_dates(study: Study, settings: SplitSettings, notes: list[str]) -> Dat
         return None  # one date for all links says nothing of their order
     if dates is None:
         raise CrossnetError(f"the links have too few different times to be split by time; set {ignoring}")
+    if dates.valid is not None and settings.valid_from is None:
+        dates = replace(dates, valid=_once_all_began(links, dates))
     for part, date in (("validation", dates.valid), ("test", dates.test)):
         if date is not None:
             until = f", and before {as_text(dates.stop)}" if part == "test" and dates.stop is not None else ""
@@ -90,7 +95,19 @@ def choose_dates(study: Study, settings: SplitSettings, notes: list[str]) -> Dat
     return dates
 
 
-def choose_horizon(study: Study, settings: SplitSettings, dates: Dates | None) -> Horizon | None:
+def _once_all_began(graphs: list[Links], dates: Dates) -> Any:
+    """The start of validation; or a later time, if that gives a young graph something to train on."""
+    youngest = max(first_seen(links).min() for links in graphs)
+    if youngest < dates.valid:
+        return dates.valid
+    times = np.sort(np.concatenate([first_seen(links) for links in graphs]))
+    times = times[(times > youngest) & (dates.test is None or times < dates.test)]
+    return times[len(times) // 2] if len(times) else dates.valid
+
+
+def choose_horizon(
+    study: Study, settings: SplitSettings, dates: Dates | None, notes: list[str]
+) -> Horizon | None:
     """The user's; or else as long as the last period that is held out, or as the last tenth of the links."""
     graphs = [graph for graph in study.graphs.values() if graph.links.time is not None]
     graphs = [graph for graph in graphs if not graph.own_split] if dates else graphs
@@ -106,13 +123,37 @@ def choose_horizon(study: Study, settings: SplitSettings, dates: Dates | None) -
     starts = [np.concatenate(each).min() for each in held if each]
     for each in (dates, Dates.for_shares(links, 0, SplitSettings.test)):
         starts += [it for it in (each.test, each.valid) if it is not None] if each else []
-    end = times.max() + tick(times)
+    end = (last := last_time(times)) + (step := tick(times[times <= last]))
+    note(
+        notes,
+        "split by time",
+        "links long after all others, which do not stretch the horizon",
+        (times > last).sum(),
+    )
     if not (periods := [end - it for it in as_numbers(np.array(starts, kind)) if it < end]):
         return None
-    if settings.horizon is None:
-        return Horizon(float(periods[0]), kind.kind == "M")
-    horizon = Horizon.of(settings.horizon, kind.kind == "M")
-    return replace(horizon, tested=min(1.0, float(periods[0] + tick(times) / 2) / horizon.length))
+    horizon = Horizon(float(periods[0]), kind.kind == "M")
+    horizon = horizon if settings.horizon is None else Horizon.of(settings.horizon, horizon.dated)
+    if not (dates or held[0]):  # the user's test files have no times
+        return replace(horizon, tested=0.0)
+    is_whole = (dates and dates.stop is not None) or abs(periods[0] - horizon.length) < step / 2
+    return horizon if is_whole else replace(horizon, tested=float(periods[0]) / horizon.length)
+
+
+def held_out_at_random(study: Study) -> list[str]:
+    """The graphs whose own training file has many times after the start of a held-out file."""
+    return [
+        name
+        for name, graph in study.graphs.items()
+        if (times := graph.links.time) is not None
+        if any(
+            part
+            and part.time is not None
+            and part.time.dtype == times.dtype
+            and (times > part.time.min()).mean() > OVERLAP
+            for part in (graph.valid, graph.test)
+        )
+    ]
 
 
 def _check_own_splits(graphs: list[Graph], settings: SplitSettings, ignoring: str, notes: list[str]) -> None:
@@ -151,19 +192,17 @@ def _given(graphs: list[Links], settings: SplitSettings) -> Dates:
 
 def _by_horizon(graphs: list[Links], settings: SplitSettings, valid: Any, test: Any) -> tuple[Any, Any, Any]:
     """The test lasts one horizon, by default the last; validation the one before, if that leaves enough."""
-    times = np.unique(np.concatenate([links.time for links in graphs]))
+    times = np.sort(np.concatenate([links.time for links in graphs]))
     horizon = Horizon.of(settings.horizon, times.dtype.kind == "M")
     if test is None and settings.test:
-        test = times[times > horizon.after(times[-1], -1)][0]
+        test = times[times > horizon.after(last_time(times), -1)][0]
         if test == times[0]:
             raise CrossnetError(f"split.horizon: {horizon} is longer than all the links' times; shorten it")
     if test is None:
         return valid, None, None
     firsts = [first_seen(links) for links in graphs]
     before, earlier = horizon.after(test, -1), np.concatenate([each[each < test] for each in firsts])
-    leaves_enough = all(each.min() < before for each in firsts) and 3 * (earlier < before).sum() > len(
-        earlier
-    )
+    leaves_enough = 3 * (earlier < before).sum() > len(earlier)
     if valid is None and settings.valid and leaves_enough and (earlier >= before).any():
         valid = before
     return valid, test, stop if (stop := horizon.after(test)) <= times[-1] else None
@@ -175,7 +214,8 @@ def parse_time(key: str, value: float | str | None, kind: np.dtype) -> Any:
     try:
         if kind.kind != "M":
             return np.float64(value)
-        return np.datetime64(value if isinstance(value, str) else f"{value:04.0f}", "us")
+        text = value if isinstance(value, str) else f"{value:04.0f}"
+        return pd.to_datetime(text, format="ISO8601", utc=True).tz_localize(None).to_datetime64().astype(kind)
     except ValueError:
         expected = "a date such as 2020-01-31" if kind.kind == "M" else "a number"
         raise CrossnetError(f"{key}: expected {expected}, as the links have; got {value!r}") from None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crossnet.data.clock import as_numbers, tick
+from crossnet.data.clock import as_numbers, last_time, tick
 from crossnet.data.links import Links
 from crossnet.data.split import Split
 from crossnet.data.splitters import AtRandom, ByTime, Fold, first_seen
@@ -35,8 +35,8 @@ class Windows:
         histories = [each.history for each in split.graphs.values() if each.history.time is not None]
         if not (histories and split.horizon):
             return None
-        times = np.unique(np.concatenate([as_numbers(each.time) for each in histories]))  # type: ignore[arg-type]
-        if len(times) < 2:
+        times = np.concatenate([as_numbers(each.time) for each in histories])  # type: ignore[arg-type]
+        if len(times := np.unique(times[times <= last_time(times)])) < 2:
             return None
         firsts, step = np.concatenate([as_numbers(first_seen(each)) for each in histories]), tick(times)
         earliest, middle = np.maximum(times[1], np.quantile(firsts, [LEAST_SHOWN, 0.5], method="higher"))

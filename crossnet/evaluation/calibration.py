@@ -30,7 +30,7 @@ def calibration(evaluator: Evaluator, scorer: Scorer) -> Metrics:
     weights = np.append(np.ones(len(links)), 1 / sampler.density(drawn))
     log_misses = -np.logaddexp(0, scorer.quick_scores(np.concatenate([links.tuples, drawn])).astype(float))
     ranges = np.digitize(-np.expm1(log_misses), PROBABILITIES) - 1
-    # Less can be expected of a test period that ends before the horizon does.
+    # The test period may be shorter than the horizon or, in a file of the user's, longer.
     predicted = np.bincount(ranges, weights * -np.expm1(horizon.tested * log_misses), len(PROBABILITIES))
     observed = np.bincount(ranges[: len(links)], minlength=len(PROBABILITIES))
     return {

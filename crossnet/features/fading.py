@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from crossnet.data.build import run_starts
-from crossnet.data.clock import as_numbers, tick
+from crossnet.data.clock import as_numbers, last_time, tick
 from crossnet.data.links import Links
 from crossnet.data.split import Split
 from crossnet.data.splitters import first_seen
@@ -33,7 +33,7 @@ class Present:
         histories = [each.history for each in split.graphs.values() if each.history.time is not None]
         if not (split.horizon and any(histories)):
             return None
-        now = max(float(as_numbers(each.time).max()) for each in histories if each)  # type: ignore[arg-type]
+        now = float(last_time(np.concatenate([as_numbers(each.time) for each in histories])))  # type: ignore[arg-type]
         if unit is None:
             firsts = np.concatenate([as_numbers(first_seen(each)) for each in histories])
             unit = now - float(np.median(firsts)) + tick(firsts) or split.horizon.length
@@ -41,11 +41,9 @@ class Present:
 
     def ages(self, history: Links) -> np.ndarray:
         """(m,) A link without a time is of the median age."""
-        return (
-            np.ones(len(history))
-            if history.time is None
-            else (self.now - as_numbers(history.time)) / self.unit
-        )
+        if history.time is None:
+            return np.ones(len(history))
+        return (self.now - as_numbers(history.time)).clip(min=0) / self.unit
 
 
 def faded(ages: np.ndarray, half_life: str) -> np.ndarray:
@@ -57,7 +55,7 @@ class Events:
     """Each time that a link was seen.
 
     Attributes:
-        pairs: (m, 2). ages, first: (m,), the latter whether the link was new then.
+        pairs: (m, 2), or (m, k) in a table. ages, first: (m,), the latter whether the link was new then.
         share: (m,) of an act of each end. A paper with three co-authors is one act, and three links.
     """
 
@@ -109,4 +107,4 @@ class Events:
         return {name: np.log(values).astype(np.float32) for name, values in found.items()}
 
     def _total(self, weights: np.ndarray, size: int) -> np.ndarray:
-        return IDLE + np.bincount(self.pairs.ravel(), weights.repeat(2), size)
+        return IDLE + np.bincount(self.pairs.ravel(), weights.repeat(self.pairs.shape[1]), size)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from crossnet.data.links import Links, is_among
 from crossnet.data.node_types import non_links_of
@@ -14,6 +15,8 @@ from crossnet.features.pairs import Columns, PairFeature, describe
 from crossnet.features.structure import Structure
 
 LEAST_LINKS, LEAST_TIMED_LINKS = 20, 200  # non-links are drawn as if there were this many links
+FEW = 0.05  # of a window's links
+GROUP_LINKS = 21  # those of seven members, which are never too many
 REPEATS = 1000  # known links of each outcome, in one window
 
 
@@ -45,10 +48,14 @@ def training_pairs(
     graph, by_time = split.graph, fold.repeats is not None
     shown = graph.degrees(fold.shown.merged())
     # A node without any training link could only be an example of a non-link, which says nothing true of it.
-    # One that has yet to appear would tell the future.
-    known = shown > 0 if by_time else graph.linked(split.train)
+    known = (
+        _known_then(shown > 0, graph.linked(fold.hidden), fold, structure)
+        if by_time
+        else graph.linked(split.train)
+    )
     nodes, hidden = np.flatnonzero(known), fold.hidden[known[fold.hidden.pairs].all(axis=1)]
-    positives = random.permutation(hidden.tuples)[:most]
+    usual = _without_bursts(hidden, split.history, random) if by_time else hidden
+    positives = random.permutation(usual.tuples)[:most]
     sampler = PairSampler(
         structure, nodes, max(len(positives), LEAST_TIMED_LINKS if by_time else LEAST_LINKS)
     )
@@ -59,7 +66,7 @@ def training_pairs(
         drawn = non_links_of(graph, links.pairs).sample(2 * sampler.links).T.numpy()
 
     tuples = np.concatenate([positives, drawn])
-    correction = np.log(max(len(positives), 1) / max(len(hidden), 1) / sampler.density(tuples))
+    correction = np.log(max(len(positives), 1) / max(len(usual), 1) / sampler.density(tuples))
     correction += _giveaway(shown, graph.degrees(hidden), nodes)[tuples[:, :2]].sum(axis=1)
     is_link = np.arange(len(tuples)) < len(positives)
     return TrainingPairs(tuples, describe(features, structure, tuples), is_link, correction)
@@ -80,6 +87,29 @@ def repeat_pairs(
 
 def non_links_among(tuples: np.ndarray, links: Links, directed: bool) -> np.ndarray:
     return tuples[~is_among(Links.of(tuples if directed else np.sort(tuples)).keys, links.keys)]
+
+
+def _known_then(seen: np.ndarray, arriving: np.ndarray, fold: Fold, structure: Structure) -> np.ndarray:
+    """(n,) the nodes that a window's examples are among. Those that have yet to appear mislead the ranker.
+
+    But where nearly every link comes with a new node, as citations do, only their features can foretell one.
+    """
+    among_seen = seen[fold.hidden.pairs].all(axis=1)
+    return (
+        seen | arriving
+        if structure.features is not None and among_seen.sum() < FEW * len(among_seen)
+        else seen
+    )
+
+
+def _without_bursts(links: Links, history: Links, random: np.random.Generator) -> Links:
+    """Less most of the links of a group that dwarfs the others, since the next window will not have it."""
+    if history.group is None or not links:
+        return links
+    order = random.permutation(len(links))
+    groups = pd.Series(history.group[np.searchsorted(history.keys, links.keys[order])])
+    most = max(GROUP_LINKS, 2 * FEW * (len(links) - groups.value_counts().max()))
+    return links[np.sort(order[groups.groupby(groups).cumcount() < most])]
 
 
 def _giveaway(shown: np.ndarray, hidden: np.ndarray, nodes: np.ndarray) -> np.ndarray:

@@ -50,13 +50,18 @@ def run_backtest(
     runs = {cut: path / f"from_{re.sub(r'[^\w.+-]', '-', cut)}" for cut in chosen.dates}
     common = {"split.horizon": chosen.horizon, "refit": False}
     config = with_settings(config, common | {"wandb.group": _group(config, path, runs.values())})
+    for old in map(RunFolder, runs.values()):
+        if old.begun and (earlier := old.config()["split"]["horizon"]) != chosen.horizon:
+            raise CrossnetError(f"{old.path} has split.horizon={earlier}; give that, or another out")
     for number, (cut, folder) in enumerate(runs.items(), 1):
         say(f"Cut {number} of {len(runs)}: {cut}")
         try:
             own = with_settings(config, {"split.test_from": cut})
             wrote = run_job(own, folder, study, resume=RunFolder(folder).finished)
         except CrossnetError as error:
-            raise CrossnetError(f"cut {cut}: {error}".replace("split.valid_from", "cut")) from error
+            raise CrossnetError(
+                f"cut {cut}: {error}".replace("split.valid_from", "cut").replace("split.test_from", "cut")
+            ) from error
         except Stopped, KeyboardInterrupt:
             say(f"To finish the back-test, repeat its command with out={shell_word(str(path))}")
             raise

@@ -7,6 +7,7 @@ from crossnet.config.compose import compose_overrides
 from crossnet.config.label import preset
 from crossnet.data.splitters import SplitSettings
 from crossnet.data.study import TABLE, Study
+from crossnet.data.timeline import held_out_at_random
 
 
 def suited(config: dict[str, Any], study: Study) -> dict[str, Any]:
@@ -23,6 +24,7 @@ def suited(config: dict[str, Any], study: Study) -> dict[str, Any]:
     timed = (
         links.time is not None and SplitSettings.of(config).by_time and links.time.min() < links.time.max()
     )
+    timed = timed and not held_out_at_random(study)
     # A setting of the solver asks for the solver.
     if timed and links.label is None and len(graph.sides) == 2 and config["method"] == top["method"]:
         return _rebased(config | {"model": "top"}, top, preset("bipartite", "bridge"))

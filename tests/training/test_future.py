@@ -164,7 +164,6 @@ def test_a_sparse_graph_borrows_the_ranker_of_a_graph_that_it_shares_no_node_wit
     alone = crossnet.train(graphs, out=tmp_path / "alone", model="single", **BRIEF)
     assert not (under_test(alone, "large")[1].layers[1] == under_test(alone, "small")[1].layers[1]).all()
     settings = QUICK | {
-        "model": "bridge",
         "strategy": "pretrain_finetune",
         "evaluation.control": True,
         "refit": False,
@@ -246,3 +245,73 @@ def test_a_steady_drift_is_carried_forward_and_mere_scatter_is_not():
 
     assert drift([-3.0, -2.8, -2.6, -2.4, -2.2, -2.0]) == pytest.approx(-0.4, abs=0.04)
     assert drift([-3.0, -2.0, -3.0, -2.0, -3.0, -2.0]) == pytest.approx(0, abs=0.04)
+
+
+def test_own_files_keep_the_repeats_that_one_table_has():
+    frame = events(nodes=48, count=900)
+    parts = {"train": frame[frame.time < 50], "test": frame[frame.time >= 50]}
+    files, table = (
+        split_study(crossnet.make_study({"g": links}), settings).graphs["g"]
+        for links, settings in ((parts, SplitSettings()), (frame, SplitSettings(test_from=50)))
+    )
+    assert (files.whole.keys == table.whole.keys).all() and (files.whole.time == table.whole.time).all()
+    for name in ("links", "repeats"):
+        ours, theirs = (getattr(each.held_out["test"], name).keys.tolist() for each in (files, table))
+        assert ours == theirs and ours
+
+
+def test_the_horizon_and_its_tested_share():
+    def horizon(links, **settings):
+        return split_study(crossnet.make_study({"g": links}), SplitSettings(**settings)).horizon
+
+    frame = events(nodes=96, count=900)
+    typo = pd.concat([frame, pd.DataFrame({"source": [1], "target": [90], "time": [9999]})])
+    assert horizon(typo, test_from=50).length == horizon(frame, test_from=50).length == 10
+    assert [horizon(frame, test_from=it, horizon=3).tested for it in (40, 57, 58, 59)] == pytest.approx(
+        [1, 1, 2 / 3, 1 / 3]
+    )
+    assert horizon({"train": frame[frame.time < 50], "test": frame[frame.time >= 50]}, horizon=5).tested == 2
+    assert horizon({"train": frame[:800], "test": frame[800:].drop(columns="time")}).tested == 0
+    assert horizon({"train": frame[::2], "test": frame[1::2]}) is None  # these files were split at random
+
+
+def test_validation_waits_for_a_young_graph():
+    graphs = {"old": events(nodes=96, count=900), "young": events(1, nodes=96, count=900).query("time > 44")}
+    young = split_study(crossnet.make_study(graphs), SplitSettings(test_from=50, horizon=10)).graphs["young"]
+    assert young.train and young.count("valid") and young.count("test")
+
+
+def test_one_large_group_does_not_inflate_the_forecast(tmp_path):
+    random = np.random.default_rng(0)
+    rows = [(it, member, it // 30) for it in range(600) for member in random.choice(200, 3, replace=False)]
+    rows += [(600, member, 17) for member in range(40)]
+    frame = pd.DataFrame(rows, columns=["group", "member", "time"])
+    run = crossnet.train(frame, out=tmp_path / "run", **BRIEF | {"split.horizon": 2})
+    predicted, observed = np.sum(calibration_rows(run.metrics), axis=0)[2:]
+    assert predicted == pytest.approx(observed, rel=0.4)
+
+
+def test_features_foretell_links_that_come_with_new_nodes(tmp_path):
+    random = np.random.default_rng(0)
+    topics = random.integers(10, size=400)
+    features = pd.DataFrame(np.eye(10)[topics] + random.normal(0, 0.2, (400, 10))).add_prefix("f")
+    rows = [
+        (it, old, it // 20)
+        for it in range(100, 400)
+        for old in random.choice(np.flatnonzero(topics[:it] == topics[it]), 4)
+    ]
+    links = pd.DataFrame(rows, columns=["source", "target", "time"])
+    study = crossnet.make_study(links, features=features.assign(node=range(400)), directed=True)
+    run = crossnet.train(study, out=tmp_path / "run", **QUICK | {"split.horizon": 2, "refit": False})
+    rivals = [it for key, it in run.metrics.items() if key.endswith("/test/overall/mrr")]
+    assert run.metrics["test/overall/mrr"] > 1.5 * max(rivals)
+
+
+def test_a_table_of_three_sides_has_the_activity_baseline():
+    frame = events(nodes=48, count=600).set_axis(["user", "item", "time"], axis=1)
+    study = crossnet.make_bipartite(frame.assign(place=frame.user % 3), sides=["user", "item", "place"])
+    split = split_study(study, SplitSettings())
+    (activity,) = timed_baselines(split, "links").values()
+    tuples = split.graphs["links"].train.tuples
+    rows = activity.ranking(2, np.arange(split.graphs["links"].graph.size))(tuples).numpy()
+    assert rows[np.arange(len(tuples)), tuples[:, 2]] == pytest.approx(activity.scores(tuples), rel=1e-5)
