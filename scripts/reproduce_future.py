@@ -20,6 +20,7 @@ from crossnet.scoring.baselines import baselines_of
 VENUES = {"cuts": [2015, 2018, 2021], "graphs": ["eurovis", "chi", "journals"], "split.horizon": 3}
 PRESETS = ["separated", "vgae", "m1", "m2", *(f"m{it}" for it in range(5, 14))]
 NEGATIVES, PARTS = 500, 20
+POOLED = ("mrr", "mrr_low", "mrr_high", "new_mrr")
 QUIET = {"evaluation.baselines": False}
 
 
@@ -82,16 +83,21 @@ def overflow(out):
 
 
 def presets(out):
-    """The paper's models. Those that pretrain answer for one graph each, and are left to the experiments."""
+    """The paper's models. `m3` is pretrained for the journals, so is compared with `m5` on those alone."""
     rows = []
     for model in PRESETS:
         found = crossnet.backtest(
             dataset="vispubs", model=model, out=out / f"venues-{model}", **VENUES | QUIET
         )
         run = overflow_run(out, model, model=model, **QUIET | {"evaluation.ranked_links": 5000})
-        values = [found.metrics[f"test/pooled/{it}"] for it in ("mrr", "mrr_low", "mrr_high", "new_mrr")]
+        values = [found.metrics[f"test/pooled/{it}"] for it in POOLED]
         values += [run.metrics[f"test/a2q/{it}"] for it in ("mrr", "auc")]
         rows.append([model, *(spread([it]) for it in values)])
+    for model in ("m3", "m5"):
+        settings = VENUES | QUIET | {"model": model, "graphs": ["journals"]}
+        found = crossnet.backtest(dataset="vispubs", out=out / f"venues-{model}", **settings).metrics
+        values = [spread([found[f"test/pooled/{it}"]]) for it in POOLED]
+        rows.append([f"{model}, journals", *values, "", ""])
     return markdown(["Model", "Venues, MRR", "low", "high", "MRR, new", "a2q, MRR", "a2q, AUC"], rows)
 
 

@@ -64,10 +64,10 @@ def earned_inference(
             core, graphs={end: core.graphs[end] for end in (each.left, each.right)}, alignments=[each]
         )
         validated = [evaluators[end] for end in pair.graphs if end in evaluators]
-        if validated and sharing.rounds != 0 and _finds_anchors(sharing, pair):
+        if validated and sharing.rounds != 0:
             entities = sharing.match(pair, AnchorUse(extended=frozenset([each.name])))
             found, expected = np.sum([_foretold(pair, entities, it) for it in validated], axis=0)
-            if found > LEAST_LIFT * expected + 3 * (expected + 1) ** 0.5:
+            if found > LEAST_LIFT * expected + 3 * (expected + 1) ** 0.5 and _finds_anchors(sharing, pair):
                 earned.add(each.name)
     return AnchorUse(extended=frozenset(earned))
 

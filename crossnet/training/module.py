@@ -148,7 +148,7 @@ class LinkModule(LightningModule):
         self.log_dict(logged)
         self._record(logged)
         progress.stale += 1
-        if values["overall"] > progress.mark + self._least_gain():
+        if values["overall"] > progress.mark + max(stopping.min_gain, self._noise()):
             progress.mark, progress.stale = values["overall"], 0
         if stopping.patience is not None and progress.stale >= stopping.patience:
             progress.stopped_early = self.trainer.should_stop = True
@@ -184,11 +184,11 @@ class LinkModule(LightningModule):
         with torch.autocast(self.device.type, enabled=False):  # as the final scorers are evaluated
             self._scorers, self._values = self.model.export(graphs, False), {}
 
-    def _least_gain(self) -> float:
-        """A ranker with times starts near its best, and few validation links would have it chase noise."""
+    def _noise(self) -> float:
+        """The gain that counts for nothing. A ranker with times starts near its best, and would chase it."""
         timed = any(each.timed for each in self.model.rankers.values())
         links = sum(int(each.headline.sum()) for each in self._values)
-        return max(self.plan.stopping.min_gain, timed * NOISE / links**0.5)
+        return timed * NOISE / links**0.5
 
     def _keep_if_best(self) -> dict[str, float]:
         """Returns each graph's value, and "overall"."""
@@ -197,7 +197,7 @@ class LinkModule(LightningModule):
         values = self.plan.ranks.agreed(values | {"overall": harmonic_mean(steady or values.values())})
         progress, self._scorers = self.progress, {}
         progress.validated_step = progress.step
-        if values["overall"] >= progress.best_value:  # of equals, the longer trained
+        if values["overall"] >= progress.best_value + self._noise():  # of equals, the longer trained
             progress.best = None  # so that two copies never stand side by side
             progress.best = copy.deepcopy(self.model.state_dict())  # which copies a shared weight once
             progress.best_step, progress.best_value = progress.step, values["overall"]
