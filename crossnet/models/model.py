@@ -163,6 +163,10 @@ class LinkModel(nn.Module):
     def sampler(self, name: str) -> Callable[[Tensor], Any]:
         return self.decoders[name].sampler(self.data.shown[name], self.recipe.sampler)
 
+    def examples_per_step(self, name: str) -> int:
+        """Graphs that share a ranker divide two graphs' worth among them."""
+        return -(-2 * self.decoders[name].examples // max(2, len(self.data.pairs[name].peers)))
+
     def aligned(self, trained: Collection[str], frozen: Collection[str]) -> list[str]:
         """The alignments whose terms count while these graphs are trained."""
         ends = {

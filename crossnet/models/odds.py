@@ -15,7 +15,7 @@ WINDOW_PULL, GRAPH_PULL = 2.0, 0.5  # of a window's level towards its graph's, a
 REPEAT_PULL, SLOPE_PULL = 30.0, 10.0
 STEEPNESS = 0.2  # of a curve, for each unit of a window's second level
 STEADY_LINKS = 100  # with more, the level of a window is no surer, as links come in bursts
-KNOTS = (0.1, 0.3, 0.5, 0.7, 0.9, 0.97)  # a curve bends at these quantiles of the links' scores
+KNOTS = (0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 0.99, 0.998)  # a curve bends at these quantiles of the links' scores
 
 
 @dataclass(frozen=True, eq=False)

@@ -67,9 +67,8 @@ class Drawer:
     def _links(self, name: str, turn: int) -> GraphBatch:
         graph, decoder, sampler = self.data.shown[name], self.model.decoders[name], self.samplers[name]
         size, device = graph.links.shape[1], graph.links.device
-        examples = None
-        if pairs := self.data.pairs.get(name):
-            examples = pairs.examples.draw(-(-2 * decoder.examples // max(2, len(pairs.peers))))
+        pairs = self.data.pairs.get(name)
+        examples = pairs.examples.draw(self.model.examples_per_step(name)) if pairs else None
         if isinstance(graph, TripleTensors):
             count = -(-size // (self.batching.steps_per_epoch * self.batching.processes))
             asked = (turn * count % size + torch.arange(count, device=device)) % size

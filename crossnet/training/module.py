@@ -22,6 +22,7 @@ from crossnet.training.learner import Curves
 from crossnet.training.optimizers import Adagrad, RowAdam, clip_gradients
 from crossnet.training.plan import Plan
 
+PASSES = 5  # over its examples, before which a ranker with times is not judged
 NOISE = 0.1  # roughly, of the change in one link's merit between two validations
 RESCORED_LINKS = 500  # of each graph, in a validation by a scorer that takes one pair at a time
 
@@ -148,7 +149,7 @@ class LinkModule(LightningModule):
         self.log_dict(logged)
         self._record(logged)
         progress.stale += 1
-        if values["overall"] > progress.mark + max(stopping.min_gain, self._noise()):
+        if values["overall"] > progress.mark + self._least_gain(stopping.min_gain):
             progress.mark, progress.stale = values["overall"], 0
         if stopping.patience is not None and progress.stale >= stopping.patience:
             progress.stopped_early = self.trainer.should_stop = True
@@ -184,11 +185,15 @@ class LinkModule(LightningModule):
         with torch.autocast(self.device.type, enabled=False):  # as the final scorers are evaluated
             self._scorers, self._values = self.model.export(graphs, False), {}
 
-    def _noise(self) -> float:
-        """The gain that counts for nothing. A ranker with times starts near its best, and would chase it."""
-        timed = any(each.timed for each in self.model.rankers.values())
-        links = sum(int(each.headline.sum()) for each in self._values)
-        return timed * NOISE / links**0.5
+    def _least_gain(self, usual: float) -> float:
+        """A ranker with times gains too slowly for validation to see, and must not chase its noise."""
+        if not (timed := [peers for peers, ranker in self.model.rankers.items() if ranker.timed]):
+            return usual
+        for peers in timed:
+            drawn = len(peers) * self.model.examples_per_step(peers[0])
+            if self.progress.step * drawn <= PASSES * self.model.rankers[peers].size:
+                return -math.inf
+        return max(usual, NOISE / sum(int(each.headline.sum()) for each in self._values) ** 0.5)
 
     def _keep_if_best(self) -> dict[str, float]:
         """Returns each graph's value, and "overall"."""
@@ -197,7 +202,7 @@ class LinkModule(LightningModule):
         values = self.plan.ranks.agreed(values | {"overall": harmonic_mean(steady or values.values())})
         progress, self._scorers = self.progress, {}
         progress.validated_step = progress.step
-        if values["overall"] >= progress.best_value + self._noise():  # of equals, the longer trained
+        if values["overall"] >= progress.best_value + self._least_gain(0):  # of equals, the longer trained
             progress.best = None  # so that two copies never stand side by side
             progress.best = copy.deepcopy(self.model.state_dict())  # which copies a shared weight once
             progress.best_step, progress.best_value = progress.step, values["overall"]
