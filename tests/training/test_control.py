@@ -47,7 +47,8 @@ def test_the_presets_that_transfer_have_one(model):
         ({"model": "bridge", "split.keep_anchors": 0}, False),
         ({"dataset": "demo_triples", "model": "m9", "sharing.a": "en", "target": "fr"}, False),
         ({"dataset": "demo_triples", "model": "m9", "sharing.a": "en", "target": "en"}, True),
-        ({"strategy": "pretrain_finetune"}, False),
+        ({"model": "separated", "strategy": "pretrain_finetune"}, False),
+        ({"strategy": "pretrain_finetune"}, True),
     ],
     ids=str,
 )
