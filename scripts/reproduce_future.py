@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+import pandas as pd
 from common import finished_run, markdown, print_tables, spread, store_of, without_leading_zeros
 
 import crossnet
@@ -123,5 +124,29 @@ def ablation(out):
     return markdown(["", "MRR"], [[name, spread(values)] for name, values in found.items()])
 
 
+def large_groups(out):
+    """Generated: 20,000 groups of three in 40 communities of 500, too sparse for short paths."""
+    random, count = np.random.default_rng(1), 20_000
+    members = random.integers(40, size=count).repeat(3) * 500 + (
+        500 * random.random(3 * count) ** 1.5
+    ).astype(int)
+    members = np.where(random.random(3 * count) < 0.1, random.integers(count, size=3 * count), members)
+    table = pd.DataFrame({"group": np.arange(count).repeat(3), "member": members})
+    changes = {
+        "`bridge`": {},
+        "No embedding": {"decoder.embedding": False},
+        "`decoder=dot`": {"decoder": "dot"},
+    }
+    rows, brief = [], QUIET | {"refit": False, "evaluation.ranked_links": 2000}
+    for label, data in (("Without times", table), ("With times", table.assign(time=table.group))):
+        runs = [
+            finished_run(out / f"{label}-{it}", data=data, **brief, **change)
+            for it, change in changes.items()
+        ]
+        cells = ([spread([run.metrics[f"test/overall/{it}"]]) for it in ("mrr", "auc")] for run in runs)
+        rows.append([label, *map(" / ".join, cells)])
+    return markdown(["MRR / AUC", *changes], rows)
+
+
 if __name__ == "__main__":
-    print_tables([venues, overflow, presets, ablation], __doc__, "outputs/future")
+    print_tables([venues, overflow, presets, ablation, large_groups], __doc__, "outputs/future")
