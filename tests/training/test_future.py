@@ -156,6 +156,20 @@ def test_neither_the_unit_of_time_nor_what_follows_the_cut_changes_a_score(tmp_p
     assert (scores[1] == scores[0]).all() and scores[2] == pytest.approx(scores[0], abs=0.02)
 
 
+@pytest.mark.parametrize("kind", ["bipartite", "triples"])
+def test_what_follows_the_cut_changes_no_score_of_a_table_or_of_triples(tmp_path, kind):
+    frame = events(nodes=48, count=600)
+    later = frame.assign(target=np.where(frame.time >= 50, (frame.source + 7) % 48, frame.target))
+    pairs = [(1, 2), (3, 40)] if kind == "bipartite" else [(1, 2, 2), (3, 1, 40)]
+    one, other = (
+        crossnet.train(study_of(kind, links), out=tmp_path / name, **BRIEF | {"split.test_from": 50}).predict(
+            pairs=pairs
+        )
+        for name, links in (("one", frame), ("other", later))
+    )
+    assert one.score.tolist() == other.score.tolist()
+
+
 def test_a_sparse_graph_borrows_the_ranker_of_a_graph_that_it_shares_no_node_with(tmp_path):
     graphs = {"large": events(nodes=120, count=3000), "small": events(1, nodes=48, count=120)}
     run = crossnet.train(graphs, out=tmp_path / "joint", **BRIEF)
